@@ -35,7 +35,9 @@ pub(crate) fn decode(bytes: Vec<u8>) -> String {
         let mut text = String::with_capacity(error.as_bytes().len());
         for chunk in error.as_bytes().utf8_chunks() {
             text.push_str(chunk.valid());
-            text.push_str(&WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0);
+            // The five bytes that Windows-1252 leaves undefined come out as controls, which YAML forbids.
+            let (legacy, _) = WINDOWS_1252.decode_without_bom_handling(chunk.invalid());
+            text.extend(legacy.chars().map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }));
         }
         text
     })

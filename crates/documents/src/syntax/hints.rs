@@ -3,13 +3,16 @@
 use crate::Error;
 use crate::source::Source;
 
+pub(super) const TAB: &str = "this line is indented with a tab; YAML needs spaces";
 pub(super) const CUT_SHORT: &str = "the file ends in the middle of an object; is it cut short?";
 
 /// A YAML syntax error, or its likelier cause if one shows on that line or the one before.
 pub(super) fn syntax_error(source: &Source, offset: usize, message: &str) -> Error {
     let (start, line) = source.line_at(offset);
     let before = source.line_at(source.text[..start].trim_ascii_end().len());
-    for (start, line) in [(start, line), before] {
+    // Further along the line before, `{{` is as likely to be text, such as an alert's message.
+    let before = Some(before).filter(|(_, line)| line.trim_start().starts_with(['{', '<']));
+    for (start, line) in [(start, line)].into_iter().chain(before) {
         if let Some(at) = template_action(line) {
             let message = "`{{ }}` is a template that has not been rendered; pass the output of `helm template`";
             return source.error(start + at, message);
@@ -20,7 +23,7 @@ pub(super) fn syntax_error(source: &Source, offset: usize, message: &str) -> Err
     }
     let indentation = &line[..line.len() - line.trim_start().len()];
     match indentation.char_indices().find(|&(_, c)| c != ' ') {
-        Some((at, '\t')) => source.error(start + at, "this line is indented with a tab; YAML needs spaces"),
+        Some((at, '\t')) => source.error(start + at, TAB),
         Some((at, '\u{a0}')) => {
             source.error(start + at, "this line is indented with a no-break space; use plain spaces")
         }

@@ -57,6 +57,11 @@ pub(super) fn parse<'t>(source: &'t Source<'t>, start: usize, builder: &mut Buil
 fn explain(source: &Source, offset: usize, error: &ScanError) -> Stop {
     let message = match error.kind() {
         ErrorKind::RecursionLimitExceeded => return source.error(offset, too_deep()).into(),
+        // These are reported at the start of the value that the line with the tab seems to continue.
+        ErrorKind::TabInPlainScalar | ErrorKind::TabInIndentation => {
+            let tab = memchr::memchr(b'\t', source.text.as_bytes().get(offset..).unwrap_or_default());
+            return Stop::Syntax(source.error(offset + tab.unwrap_or_default(), hints::TAB));
+        }
         ErrorKind::UnclosedQuotedScalar => "this quote is never closed; is the file cut short?".to_owned(),
         ErrorKind::UnclosedFlowCollection { open } => format!("this `{open}` is never closed; is the file cut short?"),
         ErrorKind::UnexpectedEof
