@@ -1,0 +1,138 @@
+//! A stand-in for every node's kubelet. It runs nothing and refuses nothing; it only reports.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::api::{Api, ApiError};
+use crate::mirror::Mirror;
+use crate::pod::{Phase, Pod};
+use crate::sync::{Stop, TICK, lock, map_in_parallel};
+
+const WRITERS: usize = 4;
+
+/// Marks bound pods Running and Ready. Marks terminating pods Failed after a delay, and then removes them.
+pub struct Kubelet {
+    api: Api,
+    settings: Arc<Mutex<Settings>>,
+}
+
+#[derive(Clone, Copy)]
+struct Settings {
+    enabled: bool,
+    stop_delay: Duration,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Report(Phase),
+    Remove,
+}
+
+impl Kubelet {
+    pub(crate) fn start(api: &Api, mirror: &Mirror, stop: &Stop) -> Self {
+        let settings = Arc::new(Mutex::new(Settings { enabled: true, stop_delay: Duration::from_millis(300) }));
+        let kubelet = Self { api: api.clone(), settings: settings.clone() };
+        let (api, mirror, stop) = (api.clone(), mirror.clone(), stop.clone());
+        thread::spawn(move || {
+            let mut memory = Memory::default();
+            while !stop.requested() {
+                // Read before the settings, so that no pod bound after a switch-off is acted on.
+                let pods = mirror.matching(needs_kubelet);
+                let settings = *lock(&settings);
+                if settings.enabled {
+                    memory.act(&api, pods, settings.stop_delay);
+                }
+                thread::sleep(TICK);
+            }
+        });
+        kubelet
+    }
+
+    /// While it is off, bound pods stay Pending and terminating pods stay. Switched on, it catches up.
+    pub fn set_enabled(&self, enabled: bool) {
+        lock(&self.settings).enabled = enabled;
+    }
+
+    /// How long a terminating pod keeps its GPUs. It starts at 300 ms.
+    pub fn set_stop_delay(&self, delay: Duration) {
+        lock(&self.settings).stop_delay = delay;
+    }
+
+    pub fn succeed(&self, pod: &Pod) -> Result<(), ApiError> {
+        self.api.patch_status(&pod.path(), &status(Phase::Succeeded)).map(drop)
+    }
+
+    pub fn fail(&self, pod: &Pod) -> Result<(), ApiError> {
+        self.api.patch_status(&pod.path(), &status(Phase::Failed)).map(drop)
+    }
+}
+
+/// Both maps are by UID.
+#[derive(Default)]
+struct Memory {
+    stopping_since: HashMap<String, Instant>,
+    /// The version last acted on, which the mirror shows for a moment longer.
+    handled: HashMap<String, u64>,
+}
+
+impl Memory {
+    fn act(&mut self, api: &Api, pods: Vec<Arc<Pod>>, stop_delay: Duration) {
+        let due: Vec<_> = pods.into_iter().filter_map(|pod| Some((self.next_step(&pod, stop_delay)?, pod))).collect();
+        let outcomes = map_in_parallel(&due, WRITERS, |(step, pod)| perform(api, *step, pod));
+        for ((_, pod), outcome) in due.iter().zip(outcomes) {
+            // After a 404 or 409 the mirror will bring news. After any other failure the next round tries again.
+            if outcome.err().is_none_or(|error| matches!(error.status, Some(404 | 409))) {
+                self.handled.insert(pod.uid.clone(), pod.version);
+            }
+        }
+    }
+
+    fn next_step(&mut self, pod: &Pod, stop_delay: Duration) -> Option<Step> {
+        if self.handled.get(&pod.uid) == Some(&pod.version) {
+            None
+        } else if !pod.terminating {
+            Some(Step::Report(Phase::Running))
+        } else if pod.is_finished() {
+            Some(Step::Remove)
+        } else {
+            let since = self.stopping_since.entry(pod.uid.clone()).or_insert_with(Instant::now);
+            (since.elapsed() >= stop_delay).then_some(Step::Report(Phase::Failed))
+        }
+    }
+}
+
+fn needs_kubelet(pod: &Pod) -> bool {
+    // With no grace left, only a finalizer keeps a finished pod, and that is not the kubelet's to remove.
+    let is_done = || pod.is_finished() && pod.object["metadata"]["deletionGracePeriodSeconds"] == 0;
+    pod.node.is_some() && if pod.terminating { !is_done() } else { pod.phase == Phase::Pending }
+}
+
+fn perform(api: &Api, step: Step, pod: &Pod) -> Result<Value, ApiError> {
+    match step {
+        Step::Report(phase) => {
+            // The version keeps a late report from undoing what a test wrote meanwhile.
+            let patch = json!({"metadata": {"resourceVersion": pod.version.to_string()}, "status": status(phase)});
+            api.patch_strategically(&format!("{}/status", pod.path()), &patch)
+        }
+        Step::Remove => {
+            api.delete_with(&pod.path(), &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid}}))
+        }
+    }
+}
+
+fn status(phase: Phase) -> Value {
+    let now = format!("{:.0}", Timestamp::now());
+    let ready = if phase == Phase::Running { "True" } else { "False" };
+    let conditions =
+        ["ContainersReady", "Ready"].map(|kind| json!({"type": kind, "status": ready, "lastTransitionTime": now}));
+    let mut status = json!({"phase": format!("{phase:?}"), "conditions": conditions});
+    if phase == Phase::Running {
+        status["startTime"] = now.into();
+    }
+    status
+}
