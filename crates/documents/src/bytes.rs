@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::Error;
 use crate::encoding::{check_signature, decode, mentions_kubernetes};
-use crate::limits::{MAX_FILE_BYTES, MAX_PREAMBLE_BYTES, in_binary_units};
+use crate::limits::{MAX_FILE_BYTES, MAX_PIPE_BYTES, MAX_PREAMBLE_BYTES, in_binary_units};
 
 const SIGNATURE_BYTES: u64 = 8;
 
@@ -16,12 +16,13 @@ pub(crate) fn from_file(name: &str, path: &Path) -> Result<Vec<u8>, Error> {
     if !metadata.is_file() {
         return from_stream(name, &mut file);
     }
+    let too_large = || over_limit(name, MAX_FILE_BYTES, "one file; split it into several");
     if metadata.len() > MAX_FILE_BYTES {
-        return Err(too_large(name));
+        return Err(too_large());
     }
     let mut bytes = read_head(name, &mut file)?;
     reserve(name, &mut bytes, metadata.len())?;
-    read_rest(name, &mut file, bytes)
+    read_rest(name, &mut file, bytes, MAX_FILE_BYTES)?.ok_or_else(too_large)
 }
 
 pub(crate) fn from_stream(name: &str, stream: &mut dyn Read) -> Result<Vec<u8>, Error> {
@@ -35,7 +36,8 @@ pub(crate) fn from_stream(name: &str, stream: &mut dyn Read) -> Result<Vec<u8>, 
                 format!("no `apiVersion` or `kind` within the limit of the first {limit}"),
             ));
         }
-        return read_rest(name, stream, bytes);
+        return read_rest(name, stream, bytes, MAX_PIPE_BYTES)?
+            .ok_or_else(|| over_limit(name, MAX_PIPE_BYTES, "a pipe; save it to a file"));
     }
     Ok(bytes)
 }
@@ -47,18 +49,19 @@ fn read_head(name: &str, stream: &mut dyn Read) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-fn read_rest(name: &str, stream: &mut dyn Read, mut bytes: Vec<u8>) -> Result<Vec<u8>, Error> {
+/// `None` if there is more than `limit`.
+fn read_rest(name: &str, stream: &mut dyn Read, mut bytes: Vec<u8>, limit: u64) -> Result<Option<Vec<u8>>, Error> {
     loop {
         let length = bytes.len() as u64;
-        if length > MAX_FILE_BYTES {
-            return Err(too_large(name));
+        if length > limit {
+            return Ok(None);
         }
         if bytes.len() == bytes.capacity() {
-            reserve(name, &mut bytes, length.saturating_mul(2).min(MAX_FILE_BYTES))?;
+            reserve(name, &mut bytes, length.saturating_mul(2).min(limit))?;
         }
         let capacity = bytes.capacity() as u64;
         if !fill(name, stream, &mut bytes, capacity)? {
-            return Ok(bytes);
+            return Ok(Some(bytes));
         }
     }
 }
@@ -76,9 +79,8 @@ fn fill(name: &str, stream: &mut dyn Read, bytes: &mut Vec<u8>, length: u64) -> 
     Ok(read as u64 == wanted)
 }
 
-fn too_large(name: &str) -> Error {
-    let limit = in_binary_units(MAX_FILE_BYTES);
-    Error::in_file(name, format!("this is larger than the limit of {limit} for one file; split it into several"))
+fn over_limit(name: &str, limit: u64, scope: &str) -> Error {
+    Error::in_file(name, format!("this is larger than the limit of {} for {scope}", in_binary_units(limit)))
 }
 
 pub(crate) fn unreadable(name: &str, error: &io::Error) -> Error {

@@ -1,7 +1,10 @@
 //! What is refused as too large. `docs/input.md` states the same figures.
 
-/// The largest file, or amount of standard input.
+/// The largest file.
 pub const MAX_FILE_BYTES: u64 = 8 << 30;
+
+/// The most that is read from a pipe. Lower than for a file, since an endless pipe is only found out by reading it.
+pub const MAX_PIPE_BYTES: u64 = 4 << 30;
 
 /// How much of a pipe is read while waiting for the first `apiVersion` or `kind`.
 pub const MAX_PREAMBLE_BYTES: u64 = 64 << 20;

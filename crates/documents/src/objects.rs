@@ -102,7 +102,7 @@ impl<'a, 'v> Objects<'a, 'v> {
         if let Some(stray) = self.stray.take() {
             return Err(stray);
         }
-        if self.holds_items(value, kind)? {
+        if self.holds_items(value, api_version, kind)? {
             let header = Header { api_version: api_version.to_owned(), kind: kind.to_owned() };
             return value.get("items").map_or(Ok(()), |items| self.item(items, &header));
         }
@@ -115,8 +115,14 @@ impl<'a, 'v> Objects<'a, 'v> {
     }
 
     /// A custom resource may be called `AllowList`, so only `List` itself is sure to be one from its kind alone.
-    fn holds_items(&self, object: Value, kind: &str) -> Result<bool, Error> {
+    fn holds_items(&self, object: Value, api_version: &str, kind: &str) -> Result<bool, Error> {
         if !is_list_kind(kind) {
+            // The core group has `items` only in lists. Passing this on as an unknown kind would lose them all.
+            if api_version == "v1" && object.get("items").is_some_and(Value::is_list) {
+                let near = near_match(kind, ["NodeList", "PodList"]).unwrap_or("List");
+                let message = format!("the kind {} cannot have `items`; did you mean `{near}`?", quoted(kind));
+                return Err(self.source.error(object.get("kind").unwrap_or(object).offset(), message));
+            }
             return Ok(false);
         }
         match (object.get("items"), lookalike(object, "items")) {

@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::{Parser, Stop, hints, mapping};
+use super::{Parser, Stop, mapping};
 use crate::limits::{
     BYTES_PER_VALUE, MAX_ALIAS_BYTES_PER_FILE, MAX_ALIAS_BYTES_PER_OBJECT, MAX_DEPTH, MAX_VALUES, in_binary_units,
     too_deep,
@@ -165,8 +165,8 @@ impl<'t, 'o, 'v> Builder<'t, 'o, 'v> {
         parent.height = parent.height.max(node.height + 1);
         let role = parent.role;
         let is_key = role == Role::Map && (self.pending.len() - parent.first).is_multiple_of(2);
-        if is_key && self.tree.value(node.id).text().is_none() {
-            return Err(Stop::Syntax(hints::syntax_error(self.source, offset, "a key cannot be a list or a mapping")));
+        if is_key {
+            mapping::check_key(self.source, self.tree.value(node.id), offset)?;
         }
         if matches!(role, Role::Documents | Role::Items) && self.hand_over(node.id, role)? {
             self.tree.truncate(self.kept);

@@ -4,6 +4,7 @@ use crate::Error;
 use crate::source::Source;
 
 pub(super) const TAB: &str = "this line is indented with a tab; YAML needs spaces";
+pub(super) const NO_BREAK_SPACE: &str = "this is a no-break space (U+00A0); YAML needs plain spaces";
 pub(super) const CUT_SHORT: &str = "the file ends in the middle of an object; is it cut short?";
 
 /// A YAML syntax error, or its likelier cause if one shows on that line or the one before.
@@ -11,24 +12,35 @@ pub(super) fn syntax_error(source: &Source, offset: usize, message: &str) -> Err
     let (start, line) = source.line_at(offset);
     let before = source.line_at(source.text[..start].trim_ascii_end().len());
     // Further along the line before, `{{` is as likely to be text, such as an alert's message.
-    let before = Some(before).filter(|(_, line)| line.trim_start().starts_with(['{', '<']));
-    for (start, line) in [(start, line)].into_iter().chain(before) {
-        if let Some(at) = template_action(line) {
-            let message = "`{{ }}` is a template that has not been rendered; pass the output of `helm template`";
-            return source.error(start + at, message);
-        }
-        if line.starts_with("<<<<<<< ") {
-            return source.error(start, "this file has an unresolved merge conflict");
-        }
+    let before_template = template_action(before.1).filter(|&at| before.1[..at].trim().is_empty());
+    let template = template_action(line).map(|at| start + at).or(before_template.map(|at| before.0 + at));
+    if let Some(at) = template {
+        return source
+            .error(at, "`{{ }}` is a template that has not been rendered; pass the output of `helm template`");
     }
     let indentation = &line[..line.len() - line.trim_start().len()];
-    match indentation.char_indices().find(|&(_, c)| c != ' ') {
-        Some((at, '\t')) => source.error(start + at, TAB),
-        Some((at, '\u{a0}')) => {
-            source.error(start + at, "this line is indented with a no-break space; use plain spaces")
-        }
-        _ => source.error(offset, message),
+    if let Some(at) = indentation.find('\t') {
+        return source.error(start + at, TAB);
     }
+    [(start, line), before]
+        .into_iter()
+        .find_map(|(start, line)| foreign_text(line).map(|(at, cause)| source.error(start + at, cause)))
+        .unwrap_or_else(|| source.error(offset, message))
+}
+
+/// What pasting or merging has left on a line, and where.
+fn foreign_text(line: &str) -> Option<(usize, &'static str)> {
+    let content = line.trim_ascii_start();
+    let cause = if content.starts_with("<<<<<<< ") {
+        "this file has an unresolved merge conflict"
+    } else if content.starts_with("```") {
+        "this is a Markdown code fence; remove it and the one at the end"
+    } else if content.starts_with("//") || content.starts_with("/*") {
+        "neither JSON nor YAML has comments like this; remove it, or start it with `#`"
+    } else {
+        return line.find(":\u{a0}").map(|at| (at + 1, NO_BREAK_SPACE));
+    };
+    Some((line.len() - content.len(), cause))
 }
 
 /// Where `{{` stands on a line, outside quotes and comments.
@@ -48,7 +60,7 @@ pub(super) fn has_yaml_lines(text: &str) -> bool {
     text.lines().any(|line| line.starts_with("---") || line.trim_ascii_start().starts_with('#'))
 }
 
-/// What to say about kubectl output that was saved without `-o yaml`.
+/// What to say about text from kubectl that is not YAML or JSON.
 pub(super) fn other_kubectl_output(text: &str) -> Option<&'static str> {
     let head = &text[..text.floor_char_boundary(4096)];
     let first = head.trim_ascii_start().lines().next()?;
@@ -59,6 +71,11 @@ pub(super) fn other_kubectl_output(text: &str) -> Option<&'static str> {
         Some("this is the output of `kubectl describe`; save `kubectl get ... -o yaml` instead")
     } else if first.starts_with("NAME  ") || first.starts_with("NAMESPACE  ") {
         Some("this is a table from `kubectl get`; run it again with `-o yaml`")
+    } else if ["Error from server", "The connection to the server", "No resources found"]
+        .iter()
+        .any(|start| first.starts_with(start))
+    {
+        Some("this is a message from kubectl, not its output; run the command again and check that it succeeds")
     } else {
         None
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::{Stop, hints};
 use crate::Error;
 use crate::error::quoted;
 use crate::source::Source;
@@ -9,6 +10,17 @@ use crate::tree::{NodeId, Tree, Value};
 
 /// Up to this many keys, comparing every pair is quicker than hashing.
 const FEW_KEYS: usize = 24;
+
+pub(super) fn check_key(source: &Source, key: Value, offset: usize) -> Result<(), Stop> {
+    if key.text().is_none() {
+        return Err(Stop::Syntax(hints::syntax_error(source, offset, "a key cannot be a list or a mapping")));
+    }
+    // Indentation pasted from a web page is valid YAML, but every nested key lands at the top under another name.
+    if key.plain().is_some_and(|name| name.starts_with('\u{a0}')) {
+        return Err(Stop::Syntax(source.error(offset, hints::NO_BREAK_SPACE)));
+    }
+    Ok(())
+}
 
 /// Checks `children`, which are keys and values in turn, and returns what replaces them if there is a merge key.
 pub(super) fn resolve(source: &Source, tree: &Tree, children: &[NodeId]) -> Result<Option<Vec<NodeId>>, Error> {

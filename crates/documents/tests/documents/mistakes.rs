@@ -21,7 +21,11 @@ fn an_object_must_say_what_it_is() {
 }
 
 #[test]
-fn a_list_must_have_a_list_of_items() {
+fn a_list_must_have_a_list_kind_and_a_list_of_items() {
+    check(
+        "apiVersion: v1\nkind: Lsit\nitems: []\n",
+        "f:2:7: the kind `Lsit` cannot have `items`; did you mean `List`?",
+    );
     check("apiVersion: v1\nkind: List\nitem: []\n", "f:3:1: this object has `item` but no `items`");
     check("apiVersion: v1\nkind: List\nitems: {}\n", "f:3:8: items: expected a list, found a mapping");
 }
@@ -43,6 +47,14 @@ fn indentation_mistakes_are_named() {
 }
 
 #[test]
+fn what_pasting_leaves_behind_is_named() {
+    check(&format!("{HEAD}metadata:\n\u{a0}\u{a0}name: a\n"), "f:4:1: this is a no-break space");
+    check("apiVersion:\u{a0}v1\nkind: Node\n", "f:1:12: this is a no-break space");
+    check(&format!("```yaml\n{HEAD}```\n"), "f:1:1: this is a Markdown code fence");
+    check(&format!("{HEAD}<<<<<<< HEAD\na: 1\n=======\n"), "f:3:1: this file has an unresolved merge conflict");
+}
+
+#[test]
 fn helm_templates_are_recognised() {
     check(&format!("{HEAD}name: {{{{ .Values.name }}}}\n"), "f:3:7: `{{ }}` is a template");
     check(&format!("{{{{- if .Values.on }}}}\n{HEAD}{{{{- end }}}}\n"), "f:1:1: `{{ }}` is a template");
@@ -52,6 +64,7 @@ fn helm_templates_are_recognised() {
 #[test]
 fn other_kubectl_output_is_recognised() {
     check("Name:     gpu-1\nRoles:    <none>\nLabels:   a=b\n", "f: this is the output of `kubectl describe`");
+    check("Error from server (Forbidden): nodes is forbidden: no\n", "f: this is a message from kubectl");
     check("NAME    STATUS   AGE\ngpu-1   Ready    3d\n", "f: this is a table from `kubectl get`");
 }
 
