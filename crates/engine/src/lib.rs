@@ -1,0 +1,22 @@
+//! The model of a cluster and the decisions made on it.
+//!
+//! A caller describes nodes, load, topologies and gangs to a [`World`], asks it for a [`Plan`], and has [`check`]
+//! judge the plan before carrying it out. Nothing here reads a clock, does I/O or knows a cluster manager, and the
+//! same world gives the same plan in whatever order it was described.
+
+mod check;
+mod fleet;
+mod model;
+mod ordering;
+mod placing;
+mod plan;
+mod reason;
+pub mod text;
+mod world;
+
+pub use check::{Fault, Violation, check};
+pub use fleet::{DomainView, NodeView};
+pub use model::*;
+pub use plan::{Assignment, Placement, Plan, Spread, Wait};
+pub use reason::{Exclusion, Hint, Limit, Reason, Shortfall};
+pub use world::World;

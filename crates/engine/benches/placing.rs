@@ -1,0 +1,184 @@
+//! Time to decide on one gang in a large, busy cluster. Run with `cargo bench -p closeranks-engine`.
+//!
+//! Each sample follows a change to the cluster, and covers handing the gang to the world, bringing the tables up to
+//! date, the search and the checker. Arguments choose the cluster sizes; each size runs in a process of its own, so
+//! that its peak memory is its own.
+
+use std::collections::VecDeque;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use closeranks_engine::*;
+
+const RACK: usize = 18;
+const GPUS: u64 = 4;
+
+struct Job {
+    name: &'static str,
+    /// Pods, the GPUs of each, and their segments.
+    roles: &'static [(usize, u64, &'static str)],
+    required: Option<&'static str>,
+    samples: usize,
+}
+
+const JOBS: [Job; 8] = [
+    Job { name: "1 pod", roles: &[(1, 1, "")], required: None, samples: 20_000 },
+    Job { name: "4 pods of 1 GPU", roles: &[(4, 1, "")], required: None, samples: 5_000 },
+    Job { name: "16 pods in a rack", roles: &[(16, GPUS, "")], required: Some("rack"), samples: 5_000 },
+    Job { name: "64 pods, no rule", roles: &[(64, GPUS, "")], required: None, samples: 1_000 },
+    Job { name: "4,096 pods in 16-node segments", roles: &[(4096, GPUS, "16@rack")], required: None, samples: 300 },
+    Job { name: "4,096 pods, no rule", roles: &[(4096, GPUS, "")], required: None, samples: 100 },
+    Job {
+        name: "router, 32 prefill, 64 decode in a zone",
+        roles: &[(1, 0, ""), (32, GPUS, "4@rack"), (64, 2, "16@rack")],
+        required: Some("zone"),
+        samples: 300,
+    },
+    Job { name: "19 pods in a rack (refused)", roles: &[(19, GPUS, "")], required: Some("rack"), samples: 1_000 },
+];
+
+/// SplitMix64, so that every run sees the same cluster.
+struct Random(u64);
+
+impl Random {
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        ((mixed ^ mixed >> 31) % bound as u64) as usize
+    }
+}
+
+fn requests(gpus: u64) -> Resources {
+    Resources::from_iter([
+        ("nvidia.com/gpu", gpus),
+        (CPU, 1000 + 16_000 * gpus),
+        (MEMORY, (1 + 100 * gpus) << 30),
+        (POD_SLOTS, 1),
+    ])
+}
+
+struct Cluster {
+    world: World,
+    /// The loads on nodes that are partly busy, which come and go between samples.
+    churn: VecDeque<(Name, u64)>,
+    busy_share: f64,
+}
+
+/// Four zones of blocks of 8 racks of 18 nodes. A fifth of the racks have 16 to 18 idle nodes, or no 4,096-pod gang in
+/// segments would fit; in the others, one node in 14 has 1 to 4 GPUs free. That leaves 80% of the GPUs in use.
+fn cluster(nodes: usize) -> Cluster {
+    let mut world = World::default();
+    let levels = ["zone", "block", "rack"].map(|name| Level::new(name, name));
+    world.set_topology("default".into(), Topology::new(levels.into()).expect("three distinct levels"));
+    let allocatable =
+        Resources::from_iter([("nvidia.com/gpu", GPUS), (CPU, 140_000), (MEMORY, 900 << 30), (POD_SLOTS, 110)]);
+    let (mut random, mut churn, mut busy_gpus, mut idle) = (Random(1), VecDeque::new(), 0, 0);
+    for at in 0..nodes {
+        let (rack, name) = (at / RACK, Name::from(format!("node-{at}")));
+        let (block, blocks) = (rack / 8, nodes.div_ceil(RACK * 8));
+        let labels = [
+            ("zone", format!("z{}", block * 4 / blocks)),
+            ("block", format!("b{block}")),
+            ("rack", format!("r{rack}")),
+        ];
+        let labels = labels.into_iter().collect();
+        world.set_node(Node {
+            name: name.clone(),
+            labels,
+            taints: Vec::new(),
+            allocatable: allocatable.clone(),
+            closed: None,
+        });
+        if at % RACK == 0 {
+            idle = if random.below(5) == 0 { 16 + random.below(3) } else { 0 };
+        }
+        let busy = match random.below(56) as u64 {
+            _ if at % RACK < idle => 0,
+            some @ 0..GPUS if idle == 0 => some,
+            _ => GPUS,
+        };
+        if busy > 0 {
+            world.occupy(&name, &requests(busy));
+            churn.extend((busy < GPUS).then_some((name, busy)));
+        }
+        busy_gpus += busy;
+    }
+    Cluster { world, churn, busy_share: busy_gpus as f64 / (nodes as u64 * GPUS) as f64 }
+}
+
+fn gang(job: &Job) -> Gang {
+    let (mut members, mut groups) = (Vec::new(), Vec::new());
+    for &(count, gpus, segments) in job.roles {
+        let (shape, start) = (Arc::new(Shape { requests: requests(gpus), ..Shape::default() }), members.len());
+        let member = Member { role: "worker".into(), index: 0, shape, state: MemberState::Pending };
+        members.extend((0..count as u32).map(|index| Member { index, ..member.clone() }));
+        let segments = Segment::parse_list(segments).unwrap_or_default();
+        groups.push(Group { ranks: start..members.len(), segments, ..Group::default() });
+    }
+    let root = Group { ranks: 0..members.len(), required: job.required.map(Name::from), groups, ..Group::default() };
+    let id = GangId { name: job.name.into(), namespace: "default".into(), kind: "Job".into() };
+    Gang { id, priority: 0, submitted: 0, topology: "default".into(), members, root, blocked: None }
+}
+
+fn measure(cluster: &mut Cluster, job: &Job, samples: usize) {
+    let Cluster { world, churn, .. } = cluster;
+    let (gang, mut times, mut outcome) = (gang(job), Vec::new(), "");
+    for _ in 0..=samples {
+        // Before each decision, one pod leaves and another arrives on a node somewhere else.
+        if let Some((node, gpus)) = churn.pop_front() {
+            world.vacate(&node, &requests(gpus));
+            churn.rotate_left(churn.len() / 3);
+            if let Some((other, other_gpus)) = churn.pop_back() {
+                world.vacate(&other, &requests(other_gpus));
+                world.occupy(&other, &requests(gpus));
+                world.occupy(&node, &requests(other_gpus));
+                churn.extend([(other, gpus), (node, other_gpus)]);
+            }
+        }
+        let submitted = gang.clone();
+        let began = Instant::now();
+        world.set_gang(submitted);
+        let plan = world.plan();
+        let violations = check(world, &plan);
+        times.push(began.elapsed());
+        assert_eq!(violations, []);
+        outcome = match plan.placements.first() {
+            Some(placement) if placement.cut_short => "placed, not proven best",
+            Some(_) => "placed",
+            None => "waits",
+        };
+        world.remove_gang(&gang.id);
+    }
+    let first = times.remove(0);
+    times.sort();
+    let micros = |time: Duration| format!("{:.1}", time.as_secs_f64() * 1e6);
+    let (median, p99) = (times[times.len() / 2], times[times.len() * 99 / 100]);
+    println!("  {:<40} {:>10} {:>10} {:>10}  {outcome}", job.name, micros(median), micros(p99), micros(first));
+}
+
+fn run(nodes: usize) {
+    let began = Instant::now();
+    let mut cluster = cluster(nodes);
+    println!("{nodes} nodes, {:.1}% of GPUs in use, described in {:.0?}", cluster.busy_share * 100.0, began.elapsed());
+    println!("  {:<40} {:>10} {:>10} {:>10}", "gang", "p50 µs", "p99 µs", "first µs");
+    for job in &JOBS {
+        measure(&mut cluster, job, job.samples);
+    }
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown");
+    println!("  peak memory: {}", peak.trim());
+}
+
+fn main() -> std::io::Result<()> {
+    let sizes: Vec<usize> = std::env::args().filter_map(|argument| argument.parse().ok()).collect();
+    if let [nodes] = sizes[..] {
+        run(nodes);
+        return Ok(());
+    }
+    for nodes in if sizes.is_empty() { vec![25_000, 250_000] } else { sizes } {
+        Command::new(std::env::current_exe()?).arg(nodes.to_string()).status()?;
+    }
+    Ok(())
+}

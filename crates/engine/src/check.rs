@@ -1,0 +1,135 @@
+//! An independent judge of plans.
+//!
+//! It reads nodes' labels and loads and the gangs' rules as the user stated them. It shares no tree, table or
+//! arithmetic with the search, so that one mistake cannot both make a bad plan and pass it.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::ops::Range;
+
+use crate::{Gang, GangId, MemberState, Name, Placement, Plan, Topology, World};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    pub gang: GangId,
+    pub fault: Fault,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("the gang or its topology is unknown, or it is blocked or placed twice")]
+    NotPlaceable,
+    #[error("rank {0} is not waiting for a node")]
+    NotPending(usize),
+    #[error("node {node} is unknown, or not open to rank {rank}")]
+    NodeNotOpen { rank: usize, node: Name },
+    #[error("node {node} would be short of {resource}")]
+    Overcommit { node: Name, resource: Name },
+    #[error("fewer members than its minimum would have nodes")]
+    BelowMinimum,
+    #[error("ranks {} to {} would not be in one {level}", ranks.start, ranks.end - 1)]
+    NotTogether { ranks: Range<usize>, level: Name },
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.gang, self.fault)
+    }
+}
+
+/// Every hard rule that carrying out `plan` in `world` would break.
+pub fn check(world: &World, plan: &Plan) -> Vec<Violation> {
+    let (mut violations, mut added, mut times) = (Vec::new(), Added::new(), HashMap::new());
+    for placement in &plan.placements {
+        let first_time = times.insert(&placement.gang, ()).is_none();
+        let gang = world.gang(&placement.gang).filter(|gang| gang.blocked.is_none() && first_time);
+        let faults = match gang.and_then(|gang| Some((gang, world.topology(&gang.topology)?))) {
+            Some((gang, topology)) => judge(world, gang, topology, placement, &mut added),
+            None => vec![Fault::NotPlaceable],
+        };
+        violations.extend(faults.into_iter().map(|fault| Violation { gang: placement.gang.clone(), fault }));
+    }
+    violations
+}
+
+/// What the plan has put on each node so far, by resource.
+type Added<'a> = HashMap<(&'a str, &'a str), u128>;
+
+fn judge<'a>(
+    world: &World,
+    gang: &'a Gang,
+    topology: &Topology,
+    placement: &'a Placement,
+    added: &mut Added<'a>,
+) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    let mut given: Vec<Option<&Name>> = vec![None; gang.members.len()];
+    for assignment in &placement.assignments {
+        let (rank, name) = (assignment.rank, &assignment.node);
+        let member = gang.members.get(rank).filter(|member| member.state == MemberState::Pending);
+        let Some(member) = member.filter(|_| given[rank].replace(name).is_none()) else {
+            faults.push(Fault::NotPending(rank));
+            continue;
+        };
+        let filter = &member.shape.filter;
+        let open = world.node(name).filter(|view| {
+            view.node.closed.is_none()
+                && filter.selects(name, &view.node.labels)
+                && !filter.is_repelled_from(name, &view.node.labels)
+                && filter.untolerated(&view.node.taints).is_none()
+        });
+        let Some(view) = open else {
+            faults.push(Fault::NodeNotOpen { rank, node: name.clone() });
+            continue;
+        };
+        for (resource, amount) in member.shape.requests.iter() {
+            let sum = added.entry((name, resource)).or_default();
+            *sum += u128::from(amount);
+            if *sum + u128::from(view.load(resource)) > u128::from(view.node.allocatable.get(resource)) {
+                faults.push(Fault::Overcommit { node: name.clone(), resource: resource.clone() });
+            }
+        }
+    }
+
+    if !gang.root.is_met(&|rank| given[rank].is_some() || gang.members[rank].state != MemberState::Pending) {
+        faults.push(Fault::BelowMinimum);
+    }
+    for (ranks, level) in stated_rules(gang, topology) {
+        // Members that were bound earlier are not this plan's doing, unless it adds to them.
+        let adds = ranks.clone().any(|rank| given[rank].is_some());
+        let nodes = ranks.clone().filter_map(|rank| given[rank].or(gang.members[rank].node()));
+        if adds && !together(world, topology, level, nodes) {
+            faults.push(Fault::NotTogether { ranks, level: level.into() });
+        }
+    }
+    faults
+}
+
+/// Each run of ranks that must share a domain, and the level.
+fn stated_rules<'a>(gang: &'a Gang, topology: &'a Topology) -> Vec<(Range<usize>, &'a str)> {
+    let mut rules = Vec::new();
+    for group in gang.root.walk() {
+        rules.extend(group.required.iter().map(|level| (group.ranks.clone(), &**level)));
+        for segment in group.segments.iter().filter(|segment| segment.required) {
+            let starts = group.ranks.clone().step_by(segment.size);
+            let end = |start: usize| start.saturating_add(segment.size).min(group.ranks.end);
+            rules.extend(starts.map(|start| (start..end(start), &*segment.level)));
+        }
+    }
+    let names_a_level = gang.root.walk().any(|group| group.ranks == gang.root.ranks && group.required.is_some());
+    if !names_a_level && topology.default_required() > 0 {
+        rules.push((gang.root.ranks.clone(), topology.level_name(topology.default_required())));
+    }
+    rules
+}
+
+/// Whether the nodes have the level's label and agree on it and on every wider one. Deleted nodes say nothing.
+fn together<'a>(world: &World, topology: &Topology, level: &str, names: impl Iterator<Item = &'a Name>) -> bool {
+    let Some(depth) = topology.depth_of(level) else { return false };
+    let mut nodes = names.filter_map(|name| world.node(name)).map(|view| view.node);
+    let Some(first) = nodes.next() else { return true };
+    let Some(levels) = topology.levels().get(..depth) else { return nodes.all(|node| node.name == first.name) };
+    let path: Vec<_> = levels.iter().map(|level| level.value(&first.labels)).collect();
+    path.last().is_some_and(Option::is_some)
+        && nodes.all(|node| levels.iter().map(|level| level.value(&node.labels)).eq(path.iter().copied()))
+}

@@ -1,0 +1,153 @@
+//! The nodes, what is in use on them, and one tree of domains over them for each topology.
+
+mod host;
+mod tree;
+mod view;
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+pub(crate) use host::{Demand, Host, ResourceId, Vantage};
+pub(crate) use tree::{DomainId, Tree};
+pub use view::{DomainView, NodeView};
+
+use crate::{Name, Node, Resources, Topology, is_accelerator};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct NodeId(u32);
+
+impl NodeId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Fleet {
+    hosts: Vec<Host>,
+    by_name: FxHashMap<Name, NodeId>,
+    unused: Vec<NodeId>,
+    resource_names: Vec<Name>,
+    resource_ids: FxHashMap<Name, ResourceId>,
+    trees: BTreeMap<Name, Tree>,
+    trees_made: u64,
+}
+
+impl Fleet {
+    pub fn host(&self, id: NodeId) -> &Host {
+        &self.hosts[id.index()]
+    }
+
+    pub fn find(&self, name: &str) -> Option<NodeId> {
+        self.by_name.get(name).copied()
+    }
+
+    pub fn tree(&self, topology: &str) -> Option<&Tree> {
+        self.trees.get(topology)
+    }
+
+    pub fn resource_name(&self, id: ResourceId) -> &Name {
+        &self.resource_names[id.index()]
+    }
+
+    pub fn find_resource(&self, name: &str) -> Option<ResourceId> {
+        self.resource_ids.get(name).copied()
+    }
+
+    pub fn demand(&mut self, resources: &Resources) -> Demand {
+        resources.iter().map(|(name, amount)| (self.intern(name), amount)).collect()
+    }
+
+    /// Returns whether anything changed.
+    pub fn set_topology(&mut self, name: Name, topology: Topology) -> bool {
+        if self.trees.get(&name).is_some_and(|tree| *tree.topology() == topology) {
+            return false;
+        }
+        self.trees_made += 1;
+        let mut tree = Tree::new(topology, self.trees_made);
+        for (id, host) in (0..).map(NodeId).zip(&self.hosts) {
+            if let Some(node) = host.node() {
+                tree.set_node(id, node);
+            }
+        }
+        self.trees.insert(name, tree);
+        true
+    }
+
+    pub fn remove_topology(&mut self, name: &str) -> bool {
+        self.trees.remove(name).is_some()
+    }
+
+    /// Returns the node's id if anything changed.
+    pub fn set_node(&mut self, node: Node) -> Option<NodeId> {
+        let id = self.find_or_add(&node.name);
+        if self.host(id).node() == Some(&node) {
+            return None;
+        }
+        let allocatable = self.demand(&node.allocatable);
+        for tree in self.trees.values_mut() {
+            tree.set_node(id, &node);
+        }
+        self.hosts[id.index()].describe(Some(node), &allocatable);
+        Some(id)
+    }
+
+    pub fn remove_node(&mut self, name: &str) {
+        let Some(id) = self.find(name) else { return };
+        for tree in self.trees.values_mut() {
+            tree.remove_node(id);
+        }
+        self.hosts[id.index()].describe(None, &Demand::new());
+        self.forget_if_unused(id);
+    }
+
+    /// Load may be told before its node is, and may outlast it.
+    pub fn find_or_add(&mut self, name: &Name) -> NodeId {
+        if let Some(id) = self.find(name) {
+            return id;
+        }
+        let id = self.unused.pop().unwrap_or(NodeId(self.hosts.len() as u32));
+        match self.hosts.get_mut(id.index()) {
+            Some(host) => *host = Host::new(name.clone()),
+            None => self.hosts.push(Host::new(name.clone())),
+        }
+        self.by_name.insert(name.clone(), id);
+        id
+    }
+
+    /// Adds `pods` times `demand` to a node's load, or takes it off if `pods` is negative.
+    pub fn add_load(&mut self, id: NodeId, demand: &Demand, pods: i32) {
+        self.hosts[id.index()].add_load(demand, pods);
+        self.touch(id);
+        self.forget_if_unused(id);
+    }
+
+    /// The same for a search's own tentative pods, which count from every [`Vantage`].
+    pub fn add_trial(&mut self, id: NodeId, demand: &Demand, pods: i32) {
+        self.hosts[id.index()].add_trial(demand, pods);
+        self.touch(id);
+    }
+
+    fn touch(&mut self, id: NodeId) {
+        for tree in self.trees.values_mut() {
+            tree.touch(id);
+        }
+    }
+
+    fn forget_if_unused(&mut self, id: NodeId) {
+        let host = &self.hosts[id.index()];
+        if host.node().is_none() && host.is_idle() && self.by_name.remove(host.name()).is_some() {
+            self.unused.push(id);
+        }
+    }
+
+    fn intern(&mut self, name: &Name) -> ResourceId {
+        self.find_resource(name).unwrap_or_else(|| {
+            let id = ResourceId::new(self.resource_names.len(), is_accelerator(name));
+            self.resource_names.push(name.clone());
+            self.resource_ids.insert(name.clone(), id);
+            id
+        })
+    }
+}

@@ -1,0 +1,250 @@
+//! The domains of one topology, with a journal of which ones changed.
+//!
+//! Every host lies at the same depth. Where a node lacks a level's label, a stand-in fills the gap. A stand-in holds
+//! only the next domain down that does have a name, so unlabelled nodes are never taken to be close to each other.
+
+use std::cmp::Ordering;
+
+use super::NodeId;
+use crate::text::natural_order;
+use crate::{Name, Node, Topology};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct DomainId(u32);
+
+impl DomainId {
+    pub const ROOT: DomainId = DomainId(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Tells siblings apart: a label's value, and the depth that it was read at.
+#[derive(Clone, PartialEq, Eq)]
+struct Key {
+    name: Name,
+    named_at: u8,
+}
+
+impl Key {
+    fn order(&self, other: &Key) -> Ordering {
+        self.named_at.cmp(&other.named_at).then_with(|| natural_order(&self.name, &other.name))
+    }
+}
+
+struct Domain {
+    key: Key,
+    /// In the order of their keys, which is what makes plans independent of the order of events.
+    children: Vec<DomainId>,
+    node: Option<NodeId>,
+}
+
+/// What searches read most, kept small and apart from the rest.
+#[derive(Clone, Copy)]
+struct Position {
+    parent: DomainId,
+    depth: u8,
+}
+
+pub(crate) struct Tree {
+    topology: Topology,
+    serial: u64,
+    domains: Vec<Domain>,
+    positions: Vec<Position>,
+    unused: Vec<DomainId>,
+    leaves: Vec<Option<DomainId>>,
+    widths: Vec<usize>,
+    journal: Vec<DomainId>,
+    journal_start: u64,
+}
+
+impl Tree {
+    pub(super) fn new(topology: Topology, serial: u64) -> Self {
+        let root = Domain { key: Key { name: Name::default(), named_at: 0 }, children: Vec::new(), node: None };
+        let mut widths = vec![0; topology.host_depth() + 1];
+        widths[0] = 1;
+        Tree {
+            topology,
+            serial,
+            domains: vec![root],
+            positions: vec![Position { parent: DomainId::ROOT, depth: 0 }],
+            unused: Vec::new(),
+            leaves: Vec::new(),
+            widths,
+            journal: Vec::new(),
+            journal_start: 0,
+        }
+    }
+
+    pub fn topology(&self) -> &Topology {
+        &self.topology
+    }
+
+    /// Differs between any two trees of one fleet.
+    pub fn serial(&self) -> u64 {
+        self.serial
+    }
+
+    /// One more than the highest domain index.
+    pub fn size(&self) -> usize {
+        self.domains.len()
+    }
+
+    pub fn host_depth(&self) -> usize {
+        self.topology.host_depth()
+    }
+
+    /// How many domains lie at a depth.
+    pub fn width(&self, depth: usize) -> usize {
+        self.widths[depth]
+    }
+
+    pub fn depth(&self, domain: DomainId) -> usize {
+        usize::from(self.positions[domain.index()].depth)
+    }
+
+    /// The root is its own parent.
+    pub fn parent(&self, domain: DomainId) -> DomainId {
+        self.positions[domain.index()].parent
+    }
+
+    pub fn children(&self, domain: DomainId) -> &[DomainId] {
+        &self.domains[domain.index()].children
+    }
+
+    pub fn node(&self, domain: DomainId) -> Option<NodeId> {
+        self.domains[domain.index()].node
+    }
+
+    pub fn leaf(&self, node: NodeId) -> Option<DomainId> {
+        self.leaves.get(node.index()).copied().flatten()
+    }
+
+    /// `None` for the root and for stand-ins.
+    pub fn name(&self, domain: DomainId) -> Option<&Name> {
+        let key = &self.domains[domain.index()].key;
+        (key.named_at > 0 && usize::from(key.named_at) == self.depth(domain)).then_some(&key.name)
+    }
+
+    /// The domain itself, then each one above it, without the root.
+    pub fn path(&self, domain: DomainId) -> impl Iterator<Item = DomainId> {
+        std::iter::successors(Some(domain), |&at| Some(self.parent(at))).take_while(|&at| at != DomainId::ROOT)
+    }
+
+    /// The domain at `depth` that holds this one; the domain itself if it is no deeper.
+    pub fn ancestor(&self, mut domain: DomainId, depth: usize) -> DomainId {
+        while self.depth(domain) > depth {
+            domain = self.parent(domain);
+        }
+        domain
+    }
+
+    /// The domains at `depth` within `domain`, in order. Subtrees that `enter` refuses are left out.
+    pub fn descendants(&self, domain: DomainId, depth: usize, enter: impl Fn(DomainId) -> bool) -> Vec<DomainId> {
+        let mut found: Vec<_> = [domain].into_iter().filter(|&domain| enter(domain)).collect();
+        for _ in self.depth(domain)..depth {
+            found = found.iter().flat_map(|&at| self.children(at)).copied().filter(|&child| enter(child)).collect();
+        }
+        found
+    }
+
+    pub fn sibling_order(&self, a: DomainId, b: DomainId) -> Ordering {
+        self.domains[a.index()].key.order(&self.domains[b.index()].key)
+    }
+
+    pub fn journal_end(&self) -> u64 {
+        self.journal_start + self.journal.len() as u64
+    }
+
+    /// The domains that changed since the journal ended at `cursor`, or `None` if that is too long ago. Their
+    /// ancestors changed too. A domain that was removed is listed, and now has no node and no children.
+    pub fn changes_since(&self, cursor: u64) -> Option<&[DomainId]> {
+        self.journal.get(usize::try_from(cursor.checked_sub(self.journal_start)?).ok()?..)
+    }
+
+    pub(super) fn touch(&mut self, node: NodeId) {
+        if let Some(leaf) = self.leaf(node) {
+            self.record(leaf);
+        }
+    }
+
+    pub(super) fn set_node(&mut self, id: NodeId, node: &Node) {
+        let keys = self.keys(node);
+        if let Some(leaf) = self.leaf(id) {
+            if self.path(leaf).map(|at| &self.domains[at.index()].key).eq(&keys) {
+                return self.record(leaf);
+            }
+            self.remove_node(id);
+        }
+        let leaf = keys.into_iter().rev().fold(DomainId::ROOT, |parent, key| self.find_or_add(parent, key));
+        self.domains[leaf.index()].node = Some(id);
+        if self.leaves.len() <= id.index() {
+            self.leaves.resize(id.index() + 1, None);
+        }
+        self.leaves[id.index()] = Some(leaf);
+        self.record(leaf);
+    }
+
+    pub(super) fn remove_node(&mut self, id: NodeId) {
+        let Some(mut domain) = self.leaves.get_mut(id.index()).and_then(Option::take) else { return };
+        self.domains[domain.index()].node = None;
+        while domain != DomainId::ROOT && self.children(domain).is_empty() {
+            let (parent, depth) = (self.parent(domain), self.depth(domain));
+            self.domains[parent.index()].children.retain(|&child| child != domain);
+            self.positions[domain.index()] = Position { parent: DomainId::ROOT, depth: 1 };
+            self.widths[depth] -= 1;
+            self.unused.push(domain);
+            self.record(domain);
+            domain = parent;
+        }
+        self.record(domain);
+    }
+
+    /// From the host upward.
+    fn keys(&self, node: &Node) -> Vec<Key> {
+        let mut key = Key { name: node.name.clone(), named_at: self.host_depth() as u8 };
+        let mut keys = vec![key.clone()];
+        for (at, level) in self.topology.levels().iter().enumerate().rev() {
+            if let Some(value) = level.value(&node.labels) {
+                key = Key { name: value.clone(), named_at: at as u8 + 1 };
+            }
+            keys.push(key.clone());
+        }
+        keys
+    }
+
+    fn find_or_add(&mut self, parent: DomainId, key: Key) -> DomainId {
+        let siblings = self.children(parent);
+        let at = match siblings.binary_search_by(|child| self.domains[child.index()].key.order(&key)) {
+            Ok(at) => return siblings[at],
+            Err(at) => at,
+        };
+        let position = Position { parent, depth: self.positions[parent.index()].depth + 1 };
+        let domain = Domain { key, children: Vec::new(), node: None };
+        let id = match self.unused.pop() {
+            Some(id) => {
+                (self.domains[id.index()], self.positions[id.index()]) = (domain, position);
+                id
+            }
+            None => {
+                self.domains.push(domain);
+                self.positions.push(position);
+                DomainId(self.domains.len() as u32 - 1)
+            }
+        };
+        self.widths[usize::from(position.depth)] += 1;
+        self.domains[parent.index()].children.insert(at, id);
+        id
+    }
+
+    /// A reader further behind than the tree is large does better to start afresh, so older entries are dropped.
+    fn record(&mut self, domain: DomainId) {
+        let kept = self.size().max(64);
+        if self.journal.len() >= 2 * kept {
+            self.journal.drain(..kept);
+            self.journal_start += kept as u64;
+        }
+        self.journal.push(domain);
+    }
+}

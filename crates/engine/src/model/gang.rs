@@ -1,0 +1,218 @@
+//! Work that starts together: members in rank order, and a tree of groups that carries their rules.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Millis, Name, NodeFilter, Resources};
+use crate::Reason;
+
+pub const MAX_MEMBERS: usize = 100_000;
+/// The most kinds of pod in one gang. The search keeps a table over all nodes for each.
+pub const MAX_SHAPES: usize = 128;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct GangId {
+    pub name: Name,
+    pub namespace: Name,
+    pub kind: Name,
+}
+
+impl fmt::Display for GangId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
+    }
+}
+
+/// All that placement knows of a pod. Pods of one shape are interchangeable.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Shape {
+    pub requests: Resources,
+    pub filter: NodeFilter,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum MemberState {
+    /// Needs a node, whether or not its pod exists yet.
+    Pending,
+    /// Has this node. Its requests are told to the world as load, apart from the gang.
+    Bound(Name),
+    /// Succeeded. It counts toward the minimum and needs nothing.
+    Finished,
+    /// No room is wanted for it now.
+    Absent,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub role: Name,
+    /// From 0 within the role.
+    pub index: u32,
+    pub shape: Arc<Shape>,
+    pub state: MemberState,
+}
+
+impl Member {
+    pub fn node(&self) -> Option<&Name> {
+        match &self.state {
+            MemberState::Bound(node) => Some(node),
+            _ => None,
+        }
+    }
+}
+
+/// How much of a group must have nodes for any of it to start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Minimum {
+    /// Every subgroup's minimum; in a group without subgroups, every member.
+    #[default]
+    All,
+    /// This many members, lowest ranks first.
+    Members(usize),
+    /// The minimum of each of this many subgroups, the first ones first.
+    Groups(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Preference {
+    /// Be compact at every level down to this one.
+    Level(Name),
+    /// Fill gaps, however far apart.
+    None,
+}
+
+/// Each run of `size` consecutive ranks lies in one domain of `level`. The last run may be short.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Segment {
+    pub size: usize,
+    pub level: Name,
+    /// If not, the rule is widened or dropped when it cannot be met.
+    pub required: bool,
+}
+
+impl Segment {
+    /// Reads `16@rack` or `64@block,16@rack`. The error completes the sentence "the value is wrong: …".
+    pub fn parse_list(text: &str) -> Result<Vec<Segment>, String> {
+        let parse = |part: &str| {
+            let (size, level) = part.split_once('@').ok_or("each segment is SIZE@LEVEL, such as 16@rack")?;
+            let (size, level) = (size.trim(), level.trim());
+            match size.parse() {
+                Ok(1..) if level.is_empty() => Err(format!("`{}` names no level", part.trim())),
+                Ok(size @ 1..) => Ok(Segment { size, level: level.into(), required: true }),
+                _ => Err(format!("`{size}` is not a whole number of pods above 0; write SIZE@LEVEL, such as 16@rack")),
+            }
+        };
+        text.split(',').map(parse).collect()
+    }
+}
+
+/// Consecutive ranks and the rules on them. Levels are named as the user named them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Group {
+    /// What messages call it, such as "role decode". Empty for the whole gang.
+    pub name: Name,
+    pub ranks: Range<usize>,
+    pub minimum: Minimum,
+    pub required: Option<Name>,
+    pub preferred: Option<Preference>,
+    pub segments: Vec<Segment>,
+    /// Either none, or groups whose ranks follow one another and make up this group's.
+    pub groups: Vec<Group>,
+}
+
+impl Group {
+    /// This group and all below it, parents first.
+    pub fn walk(&self) -> impl Iterator<Item = &Group> {
+        let mut stack = vec![self];
+        std::iter::from_fn(move || {
+            let group = stack.pop()?;
+            stack.extend(group.groups.iter().rev());
+            Some(group)
+        })
+    }
+
+    /// Whether enough of the members, as told by `counts` for each rank, make up this group's minimum.
+    pub fn is_met(&self, counts: &impl Fn(usize) -> bool) -> bool {
+        match self.minimum {
+            Minimum::All if self.groups.is_empty() => self.ranks.clone().all(counts),
+            Minimum::All => self.groups.iter().all(|group| group.is_met(counts)),
+            Minimum::Groups(least) => self.groups.iter().filter(|group| group.is_met(counts)).count() >= least,
+            Minimum::Members(least) => {
+                self.ranks.clone().filter(|&rank| counts(rank)).count() >= least
+                    && self.groups.iter().all(|group| !group.states_minimum() || group.is_met(counts))
+            }
+        }
+    }
+
+    fn states_minimum(&self) -> bool {
+        self.walk().any(|group| group.minimum != Minimum::All)
+    }
+
+    fn mark_mandatory(&self, members: &[Member], mandatory: &mut [bool]) {
+        match self.minimum {
+            Minimum::All if self.groups.is_empty() => mandatory[self.ranks.clone()].fill(true),
+            Minimum::All => self.groups.iter().for_each(|group| group.mark_mandatory(members, mandatory)),
+            Minimum::Groups(least) => self.groups.iter().take(least).for_each(|g| g.mark_mandatory(members, mandatory)),
+            Minimum::Members(least) => {
+                let finished = |rank: &usize| members[*rank].state == MemberState::Finished;
+                let needed = least.saturating_sub(self.ranks.clone().filter(finished).count());
+                for rank in self.ranks.clone().filter(|rank| !finished(rank)).take(needed) {
+                    mandatory[rank] = true;
+                }
+                for group in self.groups.iter().filter(|group| group.states_minimum()) {
+                    group.mark_mandatory(members, mandatory);
+                }
+            }
+        }
+    }
+
+    fn is_well_formed(&self) -> bool {
+        let end = self.groups.iter().try_fold(self.ranks.start, |next, group| {
+            (group.ranks.start == next && group.is_well_formed()).then_some(group.ranks.end)
+        });
+        self.ranks.start <= self.ranks.end
+            && self.segments.iter().all(|segment| segment.size > 0)
+            && (self.groups.is_empty() || end == Some(self.ranks.end))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gang {
+    pub id: GangId,
+    pub priority: i32,
+    pub submitted: Millis,
+    /// The name that the world knows its topology by.
+    pub topology: Name,
+    /// A member's position here is its rank.
+    pub members: Vec<Member>,
+    pub root: Group,
+    /// Set when something that the engine cannot see keeps the gang from being placed.
+    pub blocked: Option<Reason>,
+}
+
+impl Gang {
+    /// Whether its bound and finished members make up its minimum.
+    pub fn is_running(&self) -> bool {
+        self.root.is_met(&|rank| matches!(self.members[rank].state, MemberState::Bound(_) | MemberState::Finished))
+    }
+
+    pub fn has_bound(&self) -> bool {
+        self.members.iter().any(|member| member.node().is_some())
+    }
+
+    pub fn has_pending(&self) -> bool {
+        self.members.iter().any(|member| member.state == MemberState::Pending)
+    }
+
+    /// For each rank, whether it is among the lowest that make up the minimum.
+    pub fn mandatory(&self) -> Vec<bool> {
+        let mut mandatory = vec![false; self.members.len()];
+        self.root.mark_mandatory(&self.members, &mut mandatory);
+        mandatory
+    }
+
+    /// Whether the groups cover the members exactly, which everything else relies on.
+    pub(crate) fn is_well_formed(&self) -> bool {
+        self.root.ranks == (0..self.members.len()) && self.root.is_well_formed()
+    }
+}

@@ -1,0 +1,21 @@
+//! Plain values that describe a cluster and its work.
+
+mod filter;
+mod gang;
+mod node;
+mod resources;
+mod topology;
+
+pub use filter::{Effect, Labels, NodeFilter, Requirement, Subject, Taint, Test, Toleration};
+pub use gang::{
+    Gang, GangId, Group, MAX_MEMBERS, MAX_SHAPES, Member, MemberState, Minimum, Preference, Segment, Shape,
+};
+pub use node::{Closure, Node};
+pub use resources::{CPU, MEMORY, POD_SLOTS, Resources, is_accelerator};
+pub use topology::{HOST, HOST_LABEL, Level, Link, MAX_LEVELS, Topology, TopologyError};
+
+/// A shared, immutable string.
+pub type Name = std::sync::Arc<str>;
+
+/// Milliseconds since the Unix epoch, or since the start of a simulation.
+pub type Millis = i64;

@@ -1,0 +1,127 @@
+//! The levels that a cluster's network is described by.
+
+use super::{Labels, Name};
+
+/// The narrowest level, which every topology has without listing it.
+pub const HOST: &str = "host";
+/// Another name for [`HOST`].
+pub const HOST_LABEL: &str = "kubernetes.io/hostname";
+pub const MAX_LEVELS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Link {
+    Nvlink,
+    Network,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Level {
+    pub name: Name,
+    pub label: Name,
+    /// Required of every gang that names no required level of its own.
+    pub required: bool,
+    pub link: Link,
+}
+
+impl Level {
+    pub fn new(name: impl Into<Name>, label: impl Into<Name>) -> Self {
+        Level { name: name.into(), label: label.into(), required: false, link: Link::Network }
+    }
+
+    /// The name of a node's domain at this level. An empty label names none.
+    pub fn value<'a>(&self, labels: &'a Labels) -> Option<&'a Name> {
+        labels.get(&self.label).filter(|value| !value.is_empty())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TopologyError {
+    #[error("it has {0} levels, and at most {MAX_LEVELS} are allowed")]
+    TooManyLevels(usize),
+    #[error("`{0}` names two levels")]
+    Repeated(Name),
+    #[error("level {0} has an empty name or node label")]
+    Unnamed(usize),
+    #[error("`{HOST_LABEL}` is the narrowest level, so it must come last")]
+    HostNotLast,
+    #[error("the name `{HOST}` is kept for the level of `{HOST_LABEL}`, which is always implied")]
+    HostNameTaken,
+}
+
+/// Levels from the widest to the narrowest.
+///
+/// A level's *depth* is its position from 1. Depth 0 is the whole cluster, and the host follows the last listed level.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Topology {
+    levels: Vec<Level>,
+    host: Level,
+}
+
+impl Topology {
+    /// A last level on [`HOST_LABEL`] describes the implied host level; it adds none.
+    pub fn new(mut levels: Vec<Level>) -> Result<Self, TopologyError> {
+        if levels.len() > MAX_LEVELS {
+            return Err(TopologyError::TooManyLevels(levels.len()));
+        }
+        for (at, level) in levels.iter().enumerate() {
+            if level.name.is_empty() || level.label.is_empty() {
+                return Err(TopologyError::Unnamed(at + 1));
+            }
+            let taken = |word: &Name| levels[..at].iter().any(|other| other.name == *word || other.label == *word);
+            if let Some(word) = [&level.name, &level.label].into_iter().find(|word| taken(word)) {
+                return Err(TopologyError::Repeated(word.clone()));
+            }
+        }
+        let host = levels.pop_if(|level| &*level.label == HOST_LABEL).unwrap_or_else(|| Level::new(HOST, HOST_LABEL));
+        if levels.iter().any(|level| &*level.label == HOST_LABEL) {
+            return Err(TopologyError::HostNotLast);
+        }
+        if levels.iter().any(|level| &*level.name == HOST) {
+            return Err(TopologyError::HostNameTaken);
+        }
+        Ok(Topology { levels, host })
+    }
+
+    /// The levels above the host.
+    pub fn levels(&self) -> &[Level] {
+        &self.levels
+    }
+
+    pub fn host_depth(&self) -> usize {
+        self.levels.len() + 1
+    }
+
+    /// The depth of the level with this name or node label.
+    pub fn depth_of(&self, word: &str) -> Option<usize> {
+        let found = self.with_host().position(|level| *level.name == *word || *level.label == *word);
+        found.map(|at| at + 1).or((word == HOST).then(|| self.host_depth()))
+    }
+
+    pub fn level_name(&self, depth: usize) -> &str {
+        match depth {
+            0 => "cluster",
+            _ => self.levels.get(depth - 1).map_or(HOST, |level| &level.name),
+        }
+    }
+
+    /// The depth required of gangs that name no required level, or 0.
+    pub fn default_required(&self) -> usize {
+        self.with_host().enumerate().filter(|(_, level)| level.required).last().map_or(0, |(at, _)| at + 1)
+    }
+
+    /// Every word that [`depth_of`](Self::depth_of) knows.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.with_host().flat_map(|level| [&*level.name, &*level.label]).chain([HOST])
+    }
+
+    fn with_host(&self) -> impl Iterator<Item = &Level> {
+        self.levels.iter().chain([&self.host])
+    }
+}
+
+impl Default for Topology {
+    /// Hosts, and nothing above them.
+    fn default() -> Self {
+        Topology { levels: Vec::new(), host: Level::new(HOST, HOST_LABEL) }
+    }
+}

@@ -1,0 +1,198 @@
+//! Placing identical pods.
+//!
+//! Whether they fit is decided exactly by [`run`]. They go into the deepest single domain that holds them, and among
+//! those into the one where they span least, then the one that it harms least. [`split`] divides them among a domain's
+//! children down to the preferred level, and [`fill`] below it.
+
+mod fill;
+mod run;
+mod split;
+
+use std::cmp::Ordering;
+
+use rustc_hash::FxHashMap;
+
+pub(super) use run::Run;
+
+use super::cost::{Cost, Weights, without_harm};
+use super::table::Table;
+use crate::fleet::{DomainId, Tree};
+use run::Capacity;
+use split::Budget;
+
+/// What one exact division may take before the roomiest-first answer stands in. Some tens of milliseconds.
+const SPLIT_STEPS: u64 = 8_000_000;
+const LEAST_SPLIT_STEPS: u64 = 2_000;
+
+/// The domains that the gang is in already, each with a rank that it holds. Using them again costs nothing.
+pub(super) type Touched = FxHashMap<DomainId, usize>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Scene<'a> {
+    pub tree: &'a Tree,
+    pub table: &'a Table,
+    pub weights: &'a Weights,
+    pub touched: &'a Touched,
+}
+
+pub(super) struct Found {
+    /// Hosts and their pods, in rank order.
+    pub picks: Vec<(DomainId, u32)>,
+    pub cut_short: bool,
+}
+
+impl Found {
+    /// One host for each pod.
+    pub fn hosts(&self) -> impl Iterator<Item = DomainId> {
+        self.picks.iter().flat_map(|&(host, pods)| std::iter::repeat_n(host, pods as usize))
+    }
+}
+
+/// The pods that one domain takes.
+#[derive(Clone, Copy)]
+struct Share {
+    domain: DomainId,
+    pods: u32,
+    tail: bool,
+}
+
+struct Placer<'a> {
+    scene: Scene<'a>,
+    run: &'a Run,
+    capacity: Capacity<'a>,
+    found: Found,
+    /// The narrowest domain that has a short share. It must get the last ranks.
+    last: DomainId,
+}
+
+pub(super) fn fits(tree: &Tree, table: &Table, run: &Run) -> bool {
+    Capacity::new(tree, table, run).holds_all(DomainId::ROOT)
+}
+
+pub(super) fn place(scene: Scene, run: &Run, within: DomainId) -> Option<Found> {
+    let started = scene.touched.contains_key(&within);
+    if run.count == 1 && !started {
+        let row = scene.table.row(within);
+        return (row.fit > 0).then(|| Found { picks: vec![(row.best, 1)], cut_short: false });
+    }
+    let (capacity, found) =
+        (Capacity::new(scene.tree, scene.table, run), Found { picks: Vec::new(), cut_short: false });
+    let mut placer = Placer { scene, run, capacity, found, last: DomainId::ROOT };
+    let domain = if started { placer.capacity.holds_all(within).then_some(within) } else { placer.enclosing(within) }?;
+    placer.assign(placer.everything(domain), SPLIT_STEPS);
+    placer.put_in_rank_order();
+    Some(placer.found)
+}
+
+impl Placer<'_> {
+    fn everything(&self, domain: DomainId) -> Share {
+        Share { domain, pods: self.run.count, tail: self.run.remainder(self.scene.tree.depth(domain)) > 0 }
+    }
+
+    /// The best of the deepest domains that hold the whole run.
+    fn enclosing(&mut self, within: DomainId) -> Option<DomainId> {
+        let Scene { tree, table, weights, .. } = self.scene;
+        let mut candidates = Vec::new();
+        self.collect_deepest(within, &mut candidates);
+        let (count, depth) = (self.run.count, tree.depth(*candidates.first()?));
+        let order = |a: &(Cost, DomainId), b: &(Cost, DomainId)| {
+            a.0.cmp(&b.0).then_with(|| table.harm_order(tree, a.1, b.1, count))
+        };
+        let mut bounds: Vec<_> = candidates.iter().map(|&domain| (self.least_spread(domain), domain)).collect();
+        let first = bounds.iter().copied().min_by(order)?;
+        if depth >= weights.preferred || bounds.len() == 1 {
+            return Some(first.1);
+        }
+
+        // The most promising candidate usually meets its bound, which rules out all the others unseen.
+        let mut budget = Budget(SPLIT_STEPS);
+        let Some(spread) = self.spread_in(first.1, &mut budget) else { return Some(first.1) };
+        let mut best = (spread, first.1);
+        bounds.retain(|other| other.1 != first.1 && order(other, &best).is_lt());
+        bounds.sort_by(order);
+        for (bound, domain) in bounds {
+            if order(&(bound, domain), &best).is_ge() {
+                break;
+            }
+            let children = self.fewest_children(self.everything(domain));
+            if weights.spread(depth + 1) * Cost::from(children) > best.0 {
+                continue;
+            }
+            let Some(spread) = self.spread_in(domain, &mut budget) else { break };
+            best = std::cmp::min_by(best, (spread, domain), order);
+        }
+        Some(best.1)
+    }
+
+    /// Leaves in `found` the domains that hold the run, of the greatest depth that matters.
+    fn collect_deepest(&mut self, domain: DomainId, found: &mut Vec<DomainId>) {
+        let Scene { tree, table, weights, .. } = self.scene;
+        let (count, depth, row) = (self.run.count, tree.depth(domain), table.row(domain));
+        if depth < weights.preferred.max(self.run.floor) && row.widest_child >= count {
+            for &child in tree.children(domain).iter().filter(|&&child| table.row(child).fit >= count) {
+                self.collect_deepest(child, found);
+            }
+        }
+        let deepest = found.first().map_or(self.run.floor, |&other| tree.depth(other));
+        if depth >= deepest && row.fit >= count && self.capacity.holds_all(domain) {
+            if depth > deepest {
+                found.clear();
+            }
+            found.push(domain);
+        }
+    }
+
+    /// A lower bound, in constant time, on the cost of the domains that the run needs inside this one.
+    fn least_spread(&self, domain: DomainId) -> Cost {
+        let Scene { tree, table, weights, .. } = self.scene;
+        let row = table.row(domain);
+        let level = |depth: usize| {
+            let widest = if depth == tree.host_depth() { row.widest_host } else { row.widest_child };
+            weights.spread(depth) * Cost::from(self.run.count.div_ceil(widest.max(1)))
+        };
+        (tree.depth(domain) + 1..=weights.preferred).map(level).sum()
+    }
+
+    fn spread_in(&mut self, domain: DomainId, budget: &mut Budget) -> Option<Cost> {
+        let cost = self.split_exactly(self.everything(domain), budget).map(|(cost, _)| without_harm(cost));
+        self.found.cut_short |= cost.is_none();
+        cost
+    }
+
+    fn assign(&mut self, share: Share, steps: u64) {
+        let Scene { tree, weights, .. } = self.scene;
+        if share.tail {
+            self.last = share.domain;
+        }
+        let depth = tree.depth(share.domain);
+        let shares = if depth == tree.host_depth() {
+            return self.found.picks.push((share.domain, share.pods));
+        } else if depth >= weights.preferred {
+            self.fill(share)
+        } else if let Some((_, shares)) = self.split_exactly(share, &mut Budget(steps)) {
+            shares
+        } else {
+            self.found.cut_short = true;
+            self.split_roomiest_first(share)
+        };
+        let steps = (steps / shares.len().max(1) as u64).max(LEAST_SPLIT_STEPS);
+        shares.into_iter().for_each(|share| self.assign(share, steps));
+    }
+
+    /// Walks the tree so that each domain's ranks are consecutive. Among siblings the domains that the gang is in
+    /// already come first, in the order of their ranks, then the others by name, and the tail's last.
+    fn put_in_rank_order(&mut self) {
+        let Scene { tree, touched, .. } = self.scene;
+        let tail: Vec<_> = tree.path(self.last).collect();
+        let key = |domain: DomainId| (tail.contains(&domain), touched.get(&domain).copied().unwrap_or(usize::MAX));
+        self.found.picks.sort_by(|&(mut a, _), &(mut b, _)| {
+            if a == b {
+                return Ordering::Equal;
+            }
+            while tree.parent(a) != tree.parent(b) {
+                (a, b) = (tree.parent(a), tree.parent(b));
+            }
+            key(a).cmp(&key(b)).then_with(|| tree.sibling_order(a, b))
+        });
+    }
+}

@@ -1,0 +1,192 @@
+//! Finds the rule that keeps a gang from fitting, and what would change that.
+
+use super::problem::Problem;
+use super::rules::{self, Rule};
+use super::search::{Miss, Search};
+use super::table::{Table, Tables};
+use crate::fleet::{DomainId, Fleet, Tree, Vantage};
+use crate::{Gang, Hint, Limit, Name, Shortfall};
+
+/// What the searches behind each of "can waiting help" and "what would start it now" may take.
+const STEPS: u64 = 50_000;
+
+/// A limit, the group that it is on, and the class of pod that it counts.
+struct Binding {
+    group: Name,
+    limit: Limit,
+    class: Option<usize>,
+}
+
+/// For a problem that certainly has no answer.
+pub(super) fn shortfall(
+    fleet: &mut Fleet,
+    tables: &mut Tables,
+    gang: &Gang,
+    rules: &[Rule],
+    chosen: &[bool],
+    problem: &Problem,
+) -> Shortfall {
+    let mut search = Search::new(fleet, tables, &gang.topology, Vantage::Now, STEPS);
+    let Binding { group, limit, class } = binding(&mut search, problem, rules);
+    let growing = gang.is_running();
+    let may_change = !gang.has_bound();
+    let hint = may_change
+        .then(|| widen(&mut search, gang, rules, chosen).or_else(|| shrink(&mut search, gang, rules, chosen)));
+
+    (search.vantage, search.steps) = (Vantage::Idle, STEPS);
+    let waiting_helps = match search.fits(problem) {
+        Ok(()) => Some(true),
+        Err(Miss::Certain) => Some(false),
+        Err(Miss::OutOfSteps) => None,
+    };
+    // If the gang can never fit, what other work holds now is beside the point.
+    search.vantage = if waiting_helps == Some(false) { Vantage::Idle } else { Vantage::Now };
+    let class = class.map(|class| &problem.classes[class]);
+    let exclusions =
+        class.map(|class| search.open(class)).map(|table| search.table(table).census()).unwrap_or_default();
+    let pod = class.map(|class| class.shape.requests.clone());
+    Shortfall { group, limit, pod, exclusions, waiting_helps, hint: hint.flatten(), growing }
+}
+
+/// Tries the plainest explanations first: one domain too small, then the cluster, then too few whole segments.
+fn binding(search: &mut Search, problem: &Problem, rules: &[Rule]) -> Binding {
+    let ids: Vec<_> = problem.classes.iter().map(|class| search.open(class)).collect();
+    let facts = Facts { tree: search.tree(), tables: ids.iter().map(|&id| search.table(id)).collect(), problem };
+    let on = |rule: &Rule, (limit, class): (Limit, usize)| {
+        let whole_gang = problem.slots_of(&rule.group.ranks) == problem.all();
+        Binding { group: if whole_gang { Name::default() } else { rule.group.name.clone() }, limit, class: Some(class) }
+    };
+    let needs = problem.needs(problem.all());
+    rules
+        .iter()
+        .find_map(|rule| Some(on(rule, facts.domain_too_small(rule)?)))
+        .or_else(|| {
+            let fits = |class: usize| facts.tables[class].row(DomainId::ROOT).fit;
+            let &(class, need) = needs.iter().find(|&&(class, need)| fits(class) < need)?;
+            Some(Binding {
+                group: Name::default(),
+                limit: Limit::Cluster { need, fits: fits(class) },
+                class: Some(class),
+            })
+        })
+        .or_else(|| rules.iter().find_map(|rule| Some(on(rule, facts.too_few_segments(rule)?))))
+        .unwrap_or_else(|| {
+            let floor = problem.floor(problem.all());
+            let within = (floor > 0).then(|| facts.level(floor));
+            let limit = Limit::Combination { pods: needs.iter().map(|need| need.1).sum(), within };
+            Binding { group: Name::default(), limit, class: (needs.len() == 1).then(|| needs[0].0) }
+        })
+}
+
+struct Facts<'a> {
+    tree: &'a Tree,
+    /// By class.
+    tables: Vec<&'a Table>,
+    problem: &'a Problem,
+}
+
+impl Facts<'_> {
+    fn level(&self, depth: usize) -> Name {
+        self.tree.topology().level_name(depth).into()
+    }
+
+    /// The first of the domains at `depth` in `within` with the highest score above 0.
+    fn best(
+        &self,
+        class: usize,
+        within: DomainId,
+        depth: usize,
+        score: impl Fn(DomainId) -> u32,
+    ) -> Option<(Name, u32)> {
+        let domains = self.tree.descendants(within, depth, |domain| self.tables[class].row(domain).fit > 0);
+        let (domain, score) =
+            domains.into_iter().rev().map(|domain| (domain, score(domain))).max_by_key(|best| best.1)?;
+        Some((self.tree.name(domain).cloned().unwrap_or_default(), score))
+    }
+
+    fn domain_too_small(&self, rule: &Rule) -> Option<(Limit, usize)> {
+        let level = self.level(rule.depth);
+        rule.ties().map(|tie| self.problem.slots_of(&tie)).find_map(|slots| {
+            let pin = self.problem.pin(slots.clone()).map(|leaf| self.tree.ancestor(leaf, rule.depth));
+            self.problem.needs(slots).into_iter().find_map(|(class, need)| {
+                let fit = |domain: DomainId| self.tables[class].row(domain).fit;
+                let limit = match pin {
+                    Some(domain) if fit(domain) < need => Limit::Pinned {
+                        level: level.clone(),
+                        domain: self.tree.name(domain).cloned(),
+                        need,
+                        fits: fit(domain),
+                    },
+                    None if rule.segment.is_none() => {
+                        let best = self.best(class, DomainId::ROOT, rule.depth, fit);
+                        if best.as_ref().is_some_and(|best| best.1 >= need) {
+                            return None;
+                        }
+                        Limit::Domain { level: level.clone(), need, best, total: fit(DomainId::ROOT) }
+                    }
+                    _ => return None,
+                };
+                Some((limit, class))
+            })
+        })
+    }
+
+    fn too_few_segments(&self, rule: &Rule) -> Option<(Limit, usize)> {
+        rule.segment?;
+        let problem = self.problem;
+        let open = rule.ties().map(|tie| problem.slots_of(&tie)).filter(|slots| problem.pin(slots.clone()).is_none());
+        let segments: Vec<_> = open.flat_map(|slots| problem.needs(slots)).collect();
+        let all = problem.slots_of(&rule.group.ranks);
+        let floor = Some(problem.floor(all.clone())).filter(|&floor| floor < rule.depth).unwrap_or(0);
+        let within = problem.pin(all.clone()).map_or(DomainId::ROOT, |leaf| self.tree.ancestor(leaf, floor));
+        problem.needs(all).into_iter().find_map(|(class, _)| {
+            let sizes = segments.iter().filter(|segment| segment.0 == class).map(|segment| segment.1);
+            let size = sizes.clone().max()?;
+            let short = sizes.clone().rfind(|&pods| pods < size);
+            let need = sizes.filter(|&pods| pods == size).count() as u32 + u32::from(short.is_some());
+            let fit = |domain: DomainId| self.tables[class].row(domain).fit;
+            let holds = |outer: DomainId| {
+                let inner = self.tree.descendants(outer, rule.depth, |domain| fit(domain) > 0);
+                let holds_short = short.is_some_and(|short| inner.iter().any(|&domain| fit(domain) % size >= short));
+                inner.iter().map(|&domain| fit(domain) / size).fold(holds_short.into(), u32::saturating_add)
+            };
+            let (best, fits) = self.best(class, within, floor, holds)?;
+            let within = (floor > 0).then(|| (self.level(floor), best));
+            (fits < need).then(|| (Limit::Segments { level: self.level(rule.depth), size, need, fits, within }, class))
+        })
+    }
+}
+
+fn fits(search: &mut Search, gang: &Gang, rules: &[Rule], chosen: &[bool]) -> bool {
+    Problem::new(search, gang, rules, chosen).is_ok_and(|problem| search.surely_fits(&problem))
+}
+
+/// The least widening of the rules on one level that would do.
+fn widen(search: &mut Search, gang: &Gang, rules: &[Rule], chosen: &[bool]) -> Option<Hint> {
+    if rules.is_empty() || !fits(search, gang, &[], chosen) {
+        return None;
+    }
+    let depths = (1..=search.tree().host_depth()).rev().filter(|&depth| rules.iter().any(|rule| rule.depth == depth));
+    let mut changes: Vec<_> = depths.flat_map(|from| (0..from).map(move |to| (from, to))).collect();
+    changes.sort_by_key(|(from, to)| from - to);
+    let (from, to) = changes.into_iter().find(|&(from, to)| {
+        let widened =
+            rules.iter().map(|rule| Rule { depth: if rule.depth == from { to } else { rule.depth }, ..rule.clone() });
+        fits(search, gang, &widened.collect::<Vec<_>>(), chosen)
+    })?;
+    let level = |depth: usize| Name::from(search.tree().topology().level_name(depth));
+    Some(Hint::Widen { from: level(from), to: (to > 0).then(|| level(to)) })
+}
+
+/// The most whole segments that would fit, for a gang of one role.
+fn shrink(search: &mut Search, gang: &Gang, rules: &[Rule], chosen: &[bool]) -> Option<Hint> {
+    if gang.root.groups.len() > 1 {
+        return None;
+    }
+    let joined = rules::indivisible(gang, rules);
+    let ends: Vec<_> = (0..chosen.len()).filter(|&rank| chosen[rank] && !joined[rank]).collect();
+    let first = |last: usize| -> Vec<_> { chosen.iter().enumerate().map(|(rank, &on)| on && rank <= last).collect() };
+    let fitting = ends.partition_point(|&last| fits(search, gang, rules, &first(last)));
+    let last = ends[fitting.checked_sub(1)?];
+    Some(Hint::Shrink { members: chosen[..=last].iter().filter(|&&on| on).count() })
+}

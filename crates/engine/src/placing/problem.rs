@@ -1,0 +1,143 @@
+//! One search's input: some of a gang's members in rank order, and how tightly each is tied to the next.
+//!
+//! Every rule ties consecutive ranks, so all of them, however they overlap, come down to one depth between each pair
+//! of neighbours. A stretch whose links are all at least `d` lies in one domain at depth `d`, and such stretches nest.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::rules::Rule;
+use super::search::Search;
+use crate::fleet::DomainId;
+use crate::{Gang, Reason, Shape};
+
+/// Pods that can use exactly the same places.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Class {
+    pub shape: Arc<Shape>,
+    /// Bit `d` is set if a rule needs the node to have the label of depth `d`.
+    pub labels: u32,
+}
+
+pub(super) struct Slot {
+    pub rank: usize,
+    /// An index into [`Problem::classes`].
+    pub class: usize,
+    /// The host of a member that has one already.
+    pub bound: Option<DomainId>,
+}
+
+pub(super) struct Problem {
+    pub slots: Vec<Slot>,
+    /// `links[i]` is the depth down to which slots `i` and `i + 1` share their domains.
+    pub links: Vec<u8>,
+    pub classes: Vec<Class>,
+}
+
+impl Problem {
+    /// Takes the `chosen` ranks, and the bound ones whose nodes still exist.
+    pub fn new(search: &Search, gang: &Gang, rules: &[Rule], chosen: &[bool]) -> Result<Self, Reason> {
+        let slot = |rank: usize| {
+            let bound = gang.members[rank].node().and_then(|node| search.leaf(node));
+            (chosen[rank] || bound.is_some()).then_some(Slot { rank, class: 0, bound })
+        };
+        let slots: Vec<_> = (0..gang.members.len()).filter_map(slot).collect();
+        let mut labels = vec![0; slots.len()];
+        let mut problem = Problem { links: vec![0; slots.len().saturating_sub(1)], slots, classes: Vec::new() };
+        let host_depth = search.tree().host_depth();
+        for rule in rules.iter().filter(|rule| rule.depth > 0) {
+            for tie in rule.ties() {
+                let range = problem.slots_of(&tie);
+                if !problem.has_pending(range.clone()) {
+                    continue;
+                }
+                let links = &mut problem.links[range.start..range.end - 1];
+                links.iter_mut().for_each(|link| *link = (*link).max(rule.depth as u8));
+                labels[range].iter_mut().for_each(|bits| *bits |= u32::from(rule.depth < host_depth) << rule.depth);
+            }
+        }
+        for (slot, labels) in problem.slots.iter_mut().zip(labels) {
+            let (shape, classes) = (&gang.members[slot.rank].shape, &mut problem.classes);
+            slot.class = classes.iter().rposition(|c| c.labels == labels && c.shape == *shape).unwrap_or_else(|| {
+                classes.push(Class { shape: shape.clone(), labels });
+                classes.len() - 1
+            });
+        }
+        problem.check_bound_agree(search)?;
+        Ok(problem)
+    }
+
+    pub fn all(&self) -> Range<usize> {
+        0..self.slots.len()
+    }
+
+    pub fn slots_of(&self, ranks: &Range<usize>) -> Range<usize> {
+        let at = |rank: usize| self.slots.partition_point(|slot| slot.rank < rank);
+        at(ranks.start)..at(ranks.end)
+    }
+
+    pub fn links_in(&self, range: Range<usize>) -> &[u8] {
+        &self.links[range.start..range.end.saturating_sub(1).max(range.start)]
+    }
+
+    /// The depth down to which all these slots share their domains. For a single slot, 0.
+    pub fn floor(&self, range: Range<usize>) -> usize {
+        self.links_in(range).iter().min().map_or(0, |&link| link.into())
+    }
+
+    /// The stretches that are tied more tightly than `depth`, and the single slots between them.
+    pub fn parts(&self, range: Range<usize>, depth: usize) -> impl Iterator<Item = Range<usize>> {
+        let mut start = range.start;
+        self.links_in(range).split(move |&link| usize::from(link) <= depth).map(move |inner| {
+            let part = start..start + inner.len() + 1;
+            start = part.end;
+            part
+        })
+    }
+
+    pub fn has_pending(&self, range: Range<usize>) -> bool {
+        self.slots[range].iter().any(|slot| slot.bound.is_none())
+    }
+
+    /// The host of some bound slot, which fixes the domain of the whole stretch.
+    pub fn pin(&self, range: Range<usize>) -> Option<DomainId> {
+        self.slots[range].iter().find_map(|slot| slot.bound)
+    }
+
+    /// How many of these slots need a node, by class, in the order of their first slots.
+    pub fn needs(&self, range: Range<usize>) -> Vec<(usize, u32)> {
+        let mut needs: Vec<(usize, u32)> = Vec::new();
+        for slot in self.slots[range].iter().filter(|slot| slot.bound.is_none()) {
+            match needs.iter_mut().rfind(|(class, _)| *class == slot.class) {
+                Some((_, count)) => *count += 1,
+                None => needs.push((slot.class, 1)),
+            }
+        }
+        needs
+    }
+
+    /// The class of these slots, if they are all of one and none is bound.
+    pub fn sole_class(&self, range: Range<usize>) -> Option<usize> {
+        let class = self.slots[range.clone()].first()?.class;
+        self.slots[range].iter().all(|slot| slot.class == class && slot.bound.is_none()).then_some(class)
+    }
+
+    /// Whether two stretches could swap their nodes.
+    pub fn interchangeable(&self, a: Range<usize>, b: Range<usize>) -> bool {
+        let alike = |(x, y): (&Slot, &Slot)| x.class == y.class && x.bound.is_none() && y.bound.is_none();
+        self.links_in(a.clone()) == self.links_in(b.clone()) && self.slots[a].iter().zip(&self.slots[b]).all(alike)
+    }
+
+    fn check_bound_agree(&self, search: &Search) -> Result<(), Reason> {
+        let tree = search.tree();
+        let bound: Vec<_> = self.slots.iter().enumerate().filter_map(|(at, slot)| Some((at, slot.bound?))).collect();
+        for (&(i, a), &(j, b)) in bound.iter().zip(bound.iter().skip(1)) {
+            let depth = self.floor(i..j + 1);
+            if tree.ancestor(a, depth) != tree.ancestor(b, depth) {
+                let level = tree.topology().level_name(depth).into();
+                return Err(Reason::AlreadySplit { level, nodes: [search.node_name(a), search.node_name(b)] });
+            }
+        }
+        Ok(())
+    }
+}

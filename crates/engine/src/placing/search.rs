@@ -1,0 +1,119 @@
+//! The context of one gang's searches, and the choice between the two methods.
+
+use super::alike::{self, Run, Scene, Touched};
+use super::cost::Weights;
+use super::problem::{Class, Problem};
+use super::table::{Table, TableId, Tables};
+use super::unlike;
+use crate::Name;
+use crate::fleet::{DomainId, Fleet, Tree, Vantage};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Miss {
+    Certain,
+    /// Or, inside a search, any failure that proves nothing.
+    OutOfSteps,
+}
+
+pub(super) struct Search<'a> {
+    fleet: &'a mut Fleet,
+    tables: &'a mut Tables,
+    topology: &'a str,
+    pub vantage: Vantage,
+    /// Steps left for backtracking.
+    pub steps: u64,
+    /// Whether a larger or more compact answer may have been missed.
+    pub cut_short: bool,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(fleet: &'a mut Fleet, tables: &'a mut Tables, topology: &'a str, vantage: Vantage, steps: u64) -> Self {
+        Search { fleet, tables, topology, vantage, steps, cut_short: false }
+    }
+
+    pub fn renew(&mut self, steps: u64) -> &mut Self {
+        (self.steps, self.cut_short) = (steps, true);
+        self
+    }
+
+    /// A host for each slot, compact down to the depth `preferred`.
+    pub fn best(&mut self, problem: &Problem, preferred: usize) -> Result<Vec<DomainId>, Miss> {
+        let weights = Weights::new(self.tree(), problem.slots.len(), preferred);
+        let Some((class, run)) = Run::of(problem, problem.all()) else { return unlike::place(self, problem, &weights) };
+        let table = self.open(&problem.classes[class]);
+        let scene =
+            Scene { tree: self.tree(), table: self.table(table), weights: &weights, touched: &Touched::default() };
+        let found = alike::place(scene, &run, DomainId::ROOT).ok_or(Miss::Certain)?;
+        self.cut_short |= found.cut_short;
+        Ok(found.hosts().collect())
+    }
+
+    /// A host for each slot, however spread out.
+    pub fn any(&mut self, problem: &Problem) -> Result<Vec<DomainId>, Miss> {
+        self.best(problem, 0)
+    }
+
+    pub fn fits(&mut self, problem: &Problem) -> Result<(), Miss> {
+        let Some((class, run)) = Run::of(problem, problem.all()) else { return self.any(problem).map(drop) };
+        let table = self.open(&problem.classes[class]);
+        alike::fits(self.tree(), self.table(table), &run).then_some(()).ok_or(Miss::Certain)
+    }
+
+    /// For trying out something optional, which may use a quarter of the steps that are left.
+    pub fn surely_fits(&mut self, problem: &Problem) -> bool {
+        let kept = self.steps - self.steps / 4;
+        self.steps -= kept;
+        let answer = self.fits(problem);
+        self.steps += kept;
+        self.cut_short |= answer == Err(Miss::OutOfSteps);
+        answer.is_ok()
+    }
+
+    pub fn spend(&mut self, steps: usize) {
+        self.steps = self.steps.saturating_sub(steps as u64);
+    }
+
+    pub fn fleet(&self) -> &Fleet {
+        self.fleet
+    }
+
+    pub fn tree(&self) -> &Tree {
+        tree(self.fleet, self.topology)
+    }
+
+    /// The table of a class, brought up to date.
+    pub fn open(&mut self, class: &Class) -> TableId {
+        let serial = self.tree().serial();
+        let id = self.tables.open(self.fleet, serial, class, self.vantage);
+        self.catch_up(id);
+        id
+    }
+
+    /// Needed before reading a table after [`try_on`](Self::try_on).
+    pub fn catch_up(&mut self, id: TableId) {
+        self.tables.catch_up(id, self.fleet, tree(self.fleet, self.topology));
+    }
+
+    pub fn table(&self, id: TableId) -> &Table {
+        self.tables.get(id)
+    }
+
+    /// Puts pods of a table's class on a host tentatively, or takes them off again if `pods` is negative.
+    pub fn try_on(&mut self, leaf: DomainId, table: TableId, pods: i32) {
+        if let Some(node) = self.tree().node(leaf) {
+            self.fleet.add_trial(node, &self.tables.get(table).demand, pods);
+        }
+    }
+
+    pub fn leaf(&self, node: &str) -> Option<DomainId> {
+        self.tree().leaf(self.fleet.find(node)?)
+    }
+
+    pub fn node_name(&self, leaf: DomainId) -> Name {
+        self.tree().name(leaf).cloned().unwrap_or_default()
+    }
+}
+
+fn tree<'f>(fleet: &'f Fleet, topology: &str) -> &'f Tree {
+    fleet.tree(topology).expect("a search is begun only on a topology that exists")
+}

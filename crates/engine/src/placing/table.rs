@@ -1,0 +1,267 @@
+//! For one class of pod, how many fit in every domain.
+//!
+//! A table is built once, in time linear in the nodes. After that it follows the tree's journal, and recomputes only
+//! the paths from changed hosts to the root.
+
+use std::cmp::Ordering;
+
+use rustc_hash::FxHashMap;
+
+use super::problem::Class;
+use crate::fleet::{Demand, DomainId, Fleet, Host, NodeId, Tree, Vantage};
+use crate::{Exclusion, MAX_MEMBERS, POD_SLOTS, Shape};
+
+/// Tables beyond this many rows in all (about 50 MB) are dropped, least recently used first.
+const ROWS_KEPT: usize = 1_500_000;
+const TABLES_KEPT: std::ops::Range<usize> = 16..512;
+
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    /// Pods that fit, with no regard to segments.
+    pub fit: u32,
+    pub widest_child: u32,
+    pub widest_host: u32,
+    /// Free accelerators on the hosts where at least one pod fits.
+    pub room: u32,
+    /// Free accelerators on all hosts.
+    pub free: u32,
+    /// The host within where one more pod does least harm, if `fit` is not 0.
+    pub best: DomainId,
+    equipped: bool,
+    in_use: bool,
+}
+
+impl Row {
+    const EMPTY: Row = Row {
+        fit: 0,
+        widest_child: 0,
+        widest_host: 0,
+        room: 0,
+        free: 0,
+        best: DomainId::ROOT,
+        equipped: false,
+        in_use: false,
+    };
+
+    /// It has accelerators, and none is in use.
+    pub fn is_whole(&self) -> bool {
+        self.equipped && !self.in_use
+    }
+
+    /// Smaller is better: a domain that is broken already or would be filled exactly, then the tightest.
+    fn harm(&self, pods: u32) -> (bool, u32, u32) {
+        (self.is_whole() && self.fit > pods, self.room, self.fit)
+    }
+}
+
+pub(super) struct Table {
+    key: Key,
+    pub demand: Demand,
+    rows: Vec<Row>,
+    /// For each host, its entry in `census`.
+    causes: Vec<Option<u32>>,
+    census: Vec<(Exclusion, u32)>,
+    census_index: FxHashMap<Exclusion, u32>,
+    /// Where the tree's journal ended when the rows were last right.
+    cursor: Option<u64>,
+    last_used: u64,
+}
+
+impl Table {
+    pub fn row(&self, domain: DomainId) -> &Row {
+        &self.rows[domain.index()]
+    }
+
+    /// Compares putting `pods` into two domains of one depth, by the domains themselves and then by those above them.
+    pub fn harm_order(&self, tree: &Tree, mut a: DomainId, mut b: DomainId, pods: u32) -> Ordering {
+        while a != b {
+            match self.row(a).harm(pods).cmp(&self.row(b).harm(pods)) {
+                Ordering::Equal => (a, b) = (tree.parent(a), tree.parent(b)),
+                order => return order,
+            }
+        }
+        Ordering::Equal
+    }
+
+    /// How many nodes each cause rules out or limits, the commonest first.
+    pub fn census(&self) -> Vec<(Exclusion, u32)> {
+        let mut census: Vec<_> = self.census.iter().filter(|(_, nodes)| *nodes > 0).cloned().collect();
+        census.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+        census
+    }
+
+    fn catch_up(&mut self, fleet: &Fleet, tree: &Tree) {
+        if self.cursor == Some(tree.journal_end()) {
+            return;
+        }
+        let mut stale = vec![Vec::new(); tree.host_depth() + 1];
+        match self.cursor.and_then(|cursor| tree.changes_since(cursor)) {
+            Some(changes) => changes.iter().for_each(|&domain| stale[tree.depth(domain)].push(domain)),
+            None => {
+                self.rows.clear();
+                self.causes.clear();
+                self.census.iter_mut().for_each(|(_, nodes)| *nodes = 0);
+                stale[tree.host_depth()] = tree.descendants(DomainId::ROOT, tree.host_depth(), |_| true);
+            }
+        }
+        self.rows.resize(tree.size(), Row::EMPTY);
+        self.causes.resize(tree.size(), None);
+        while let Some(mut level) = stale.pop() {
+            level.sort_unstable_by_key(|domain| domain.index());
+            level.dedup();
+            for &domain in &level {
+                self.recompute(fleet, tree, domain);
+            }
+            if let Some(above) = stale.last_mut() {
+                above.extend(level.iter().map(|&domain| tree.parent(domain)));
+                above.dedup();
+            }
+        }
+        self.cursor = Some(tree.journal_end());
+    }
+
+    fn recompute(&mut self, fleet: &Fleet, tree: &Tree, domain: DomainId) {
+        if let Some(cause) = self.causes[domain.index()].take() {
+            self.census[cause as usize].1 -= 1;
+        }
+        self.rows[domain.index()] = match tree.node(domain) {
+            Some(node) => self.host_row(fleet, tree, domain, fleet.host(node)),
+            None => self.sum_of_children(tree, domain),
+        };
+    }
+
+    fn host_row(&mut self, fleet: &Fleet, tree: &Tree, domain: DomainId, host: &Host) -> Row {
+        let Key { class, vantage, .. } = &self.key;
+        let (mut fit, mut cause) = fit_on(fleet, host, &class.shape, &self.demand, *vantage);
+        if let Some(node) = host.node().filter(|_| fit > 0) {
+            let levels = (1..).zip(tree.topology().levels());
+            let mut needed = levels.filter(|(depth, _)| class.labels >> depth & 1 == 1).map(|(_, level)| level);
+            if let Some(level) = needed.find(|level| level.value(&node.labels).is_none()) {
+                (fit, cause) = (0, Some(Exclusion::MissingLabel(level.label.clone())));
+            }
+        }
+        let (all, free) = host.accelerators(*vantage);
+        if let Some(cause) = cause {
+            let entry = *self.census_index.entry(cause).or_insert_with_key(|cause| {
+                self.census.push((cause.clone(), 0));
+                self.census.len() as u32 - 1
+            });
+            self.census[entry as usize].1 += 1;
+            self.causes[domain.index()] = Some(entry);
+        }
+        let (equipped, in_use, free) = (all > 0, free < all, u32::try_from(free).unwrap_or(u32::MAX));
+        let room = if fit > 0 { free } else { 0 };
+        Row { fit, widest_child: 0, widest_host: fit, room, free, best: domain, equipped, in_use }
+    }
+
+    fn sum_of_children(&self, tree: &Tree, domain: DomainId) -> Row {
+        let mut sum = Row::EMPTY;
+        for row in tree.children(domain).iter().map(|&child| self.row(child)) {
+            if row.fit > 0 && (sum.fit == 0 || self.harm_order(tree, row.best, sum.best, 1).is_lt()) {
+                sum.best = row.best;
+            }
+            sum.fit = sum.fit.saturating_add(row.fit);
+            sum.widest_child = sum.widest_child.max(row.fit);
+            sum.widest_host = sum.widest_host.max(row.widest_host);
+            sum.room = sum.room.saturating_add(row.room);
+            sum.free = sum.free.saturating_add(row.free);
+            sum.equipped |= row.equipped;
+            sum.in_use |= row.in_use;
+        }
+        sum
+    }
+}
+
+/// How many pods a host takes, and what keeps it from taking any, or as many as its accelerators would allow.
+fn fit_on(fleet: &Fleet, host: &Host, shape: &Shape, demand: &Demand, vantage: Vantage) -> (u32, Option<Exclusion>) {
+    let Some(node) = host.node() else { return (0, None) };
+    let barred = if !shape.filter.selects(&node.name, &node.labels) {
+        Some(Exclusion::Selector)
+    } else if let Some(closure) = node.closed {
+        Some(Exclusion::Closed(closure))
+    } else if let Some(taint) = shape.filter.untolerated(&node.taints) {
+        Some(Exclusion::Taint(taint.key.clone()))
+    } else {
+        shape.filter.is_repelled_from(&node.name, &node.labels).then_some(Exclusion::Repelled)
+    };
+    if barred.is_some() {
+        return (0, barred);
+    }
+    let fits = demand.iter().map(|&(resource, amount)| (host.free(resource, vantage) / amount, resource));
+    let Some((fit, scarcest)) = fits.min_by_key(|&(fit, resource)| (fit, !resource.is_accelerator())) else {
+        return (MAX_MEMBERS as u32, None);
+    };
+    let name = fleet.resource_name(scarcest);
+    let surprising = || &**name == POD_SLOTS || demand.iter().any(|(resource, _)| resource.is_accelerator());
+    let cause = match fit {
+        0 => Some(Exclusion::Short(name.clone())),
+        _ => (!scarcest.is_accelerator() && surprising()).then(|| Exclusion::Limited(name.clone())),
+    };
+    (fit.min(MAX_MEMBERS as u64) as u32, cause)
+}
+
+/// Whether one pod of `shape` fits on any of the nodes.
+pub(crate) fn fits_any(fleet: &mut Fleet, shape: &Shape, mut nodes: impl Iterator<Item = NodeId>) -> bool {
+    let demand = fleet.demand(&shape.requests);
+    nodes.any(|node| fit_on(fleet, fleet.host(node), shape, &demand, Vantage::Now).0 > 0)
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    tree: u64,
+    class: Class,
+    vantage: Vantage,
+}
+
+/// Valid until the next [`Tables::trim`].
+#[derive(Clone, Copy)]
+pub(super) struct TableId(usize);
+
+#[derive(Default)]
+pub(crate) struct Tables {
+    tables: Vec<Table>,
+    by_key: FxHashMap<Key, usize>,
+    uses: u64,
+}
+
+impl Tables {
+    pub(super) fn open(&mut self, fleet: &mut Fleet, tree: u64, class: &Class, vantage: Vantage) -> TableId {
+        let at = *self.by_key.entry(Key { tree, class: class.clone(), vantage }).or_insert_with_key(|key| {
+            self.tables.push(Table {
+                key: key.clone(),
+                demand: fleet.demand(&class.shape.requests),
+                rows: Vec::new(),
+                causes: Vec::new(),
+                census: Vec::new(),
+                census_index: FxHashMap::default(),
+                cursor: None,
+                last_used: 0,
+            });
+            self.tables.len() - 1
+        });
+        self.uses += 1;
+        self.tables[at].last_used = self.uses;
+        TableId(at)
+    }
+
+    pub(super) fn catch_up(&mut self, id: TableId, fleet: &Fleet, tree: &Tree) {
+        self.tables[id.0].catch_up(fleet, tree);
+    }
+
+    pub(super) fn get(&self, id: TableId) -> &Table {
+        &self.tables[id.0]
+    }
+
+    pub fn trim(&mut self) {
+        while self.tables.len() > TABLES_KEPT.start
+            && (self.tables.len() > TABLES_KEPT.end
+                || self.tables.iter().map(|table| table.rows.len()).sum::<usize>() > ROWS_KEPT)
+        {
+            let Some(oldest) = (0..self.tables.len()).min_by_key(|&at| self.tables[at].last_used) else { return };
+            self.by_key.remove(&self.tables.swap_remove(oldest).key);
+            if let Some(moved) = self.tables.get(oldest) {
+                self.by_key.insert(moved.key.clone(), oldest);
+            }
+        }
+    }
+}

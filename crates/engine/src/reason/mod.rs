@@ -1,0 +1,187 @@
+//! Why a gang waits, as values. Every place that shows a reason renders the same value with [`Display`](std::fmt).
+
+mod render;
+
+use crate::{Closure, Name, Resources};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// No placement exists now.
+    NoRoom(Box<Shortfall>),
+    /// The search stopped looking, which is not the same as "does not fit".
+    SearchLimit {
+        steps: u64,
+    },
+    /// Members that must share a domain are bound in different ones, so no other can join them.
+    AlreadySplit {
+        level: Name,
+        nodes: [Name; 2],
+    },
+    UnknownLevel {
+        level: Name,
+        topology: Name,
+        nearest: Option<Name>,
+        known: Vec<Name>,
+    },
+    UnknownTopology {
+        name: Name,
+        nearest: Option<Name>,
+    },
+    /// `culprit` is the key or value to point at in the user's file.
+    Malformed {
+        culprit: Name,
+        problem: String,
+    },
+    /// A hard constraint that cannot be evaluated yet.
+    Unsupported {
+        culprit: Name,
+        what: String,
+    },
+    MembersMissing {
+        present: usize,
+        needed: usize,
+    },
+    Gated {
+        pods: usize,
+        gate: Name,
+    },
+    Suspended,
+    OwnerMissing {
+        kind: Name,
+        name: Name,
+    },
+    BindRefused {
+        pod: Name,
+        node: Name,
+        answer: String,
+    },
+    /// Its bound members are being stopped, so that it can start again whole.
+    Releasing,
+}
+
+/// The rule that binds, with its numbers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shortfall {
+    /// The group that the rule is on; empty for the whole gang.
+    pub group: Name,
+    pub limit: Limit,
+    /// What each of the pods in question requests, if they are alike.
+    pub pod: Option<Resources>,
+    /// How many nodes are of no use to those pods, or of less than their accelerators suggest, by cause.
+    pub exclusions: Vec<(Exclusion, u32)>,
+    /// Whether the gang would fit if all other work ended; `None` if the search could not tell.
+    pub waiting_helps: Option<bool>,
+    pub hint: Option<Hint>,
+    /// The gang has its minimum, and these are further members.
+    pub growing: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Cluster {
+        need: u32,
+        fits: u32,
+    },
+    /// `best` is the roomiest domain of the level and the pods that it fits; `total` counts all such domains.
+    Domain {
+        level: Name,
+        need: u32,
+        best: Option<(Name, u32)>,
+        total: u32,
+    },
+    /// Bound members fix the domain. `domain` is `None` if their node has lost the level's label.
+    Pinned {
+        level: Name,
+        domain: Option<Name>,
+        need: u32,
+        fits: u32,
+    },
+    /// Counts segments. `within` is the wider level that all must share, and its best domain.
+    Segments {
+        level: Name,
+        size: u32,
+        need: u32,
+        fits: u32,
+        within: Option<(Name, Name)>,
+    },
+    /// Each role and rule can be met alone, but not all at once.
+    Combination {
+        pods: u32,
+        within: Option<Name>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Exclusion {
+    Selector,
+    Closed(Closure),
+    Taint(Name),
+    Repelled,
+    MissingLabel(Name),
+    /// Too little of this resource for even one pod.
+    Short(Name),
+    /// Some pods fit, but this resource runs out before the accelerators do.
+    Limited(Name),
+}
+
+/// The smallest change found that would start the gang now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Hint {
+    /// Ask for `to` in place of `from`; for no level if `to` is `None`.
+    Widen {
+        from: Name,
+        to: Option<Name>,
+    },
+    Shrink {
+        members: usize,
+    },
+}
+
+impl Reason {
+    /// A name for programs to match on. These never change.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Reason::NoRoom(shortfall) => match shortfall.limit {
+                _ if shortfall.waiting_helps == Some(false) => "never_fits",
+                Limit::Cluster { .. } => "insufficient_capacity",
+                Limit::Domain { need, total, .. } if total < need => "insufficient_capacity",
+                Limit::Pinned { .. } => "domain_full",
+                Limit::Domain { .. } | Limit::Segments { .. } => "fragmented",
+                Limit::Combination { .. } => "no_arrangement",
+            },
+            Reason::SearchLimit { .. } => "search_limit",
+            Reason::AlreadySplit { .. } => "already_split",
+            Reason::UnknownLevel { .. } => "unknown_level",
+            Reason::UnknownTopology { .. } => "unknown_topology",
+            Reason::Malformed { .. } => "malformed",
+            Reason::Unsupported { .. } => "unsupported",
+            Reason::MembersMissing { .. } => "members_missing",
+            Reason::Gated { .. } => "gated",
+            Reason::Suspended => "suspended",
+            Reason::OwnerMissing { .. } => "owner_missing",
+            Reason::BindRefused { .. } => "bind_refused",
+            Reason::Releasing => "releasing",
+        }
+    }
+
+    /// Whether the gang's description is at fault, rather than the state of the cluster.
+    pub fn is_invalid(&self) -> bool {
+        matches!(self, Reason::UnknownLevel { .. } | Reason::UnknownTopology { .. } | Reason::Malformed { .. })
+    }
+
+    /// Whether more nodes, or different ones, could change the answer.
+    pub fn depends_on_nodes(&self) -> bool {
+        matches!(self, Reason::NoRoom(_) | Reason::SearchLimit { .. } | Reason::AlreadySplit { .. })
+    }
+
+    /// The key or value in the user's description that the reason is about.
+    pub fn culprit(&self) -> Option<&str> {
+        match self {
+            Reason::UnknownLevel { level: word, .. }
+            | Reason::UnknownTopology { name: word, .. }
+            | Reason::Malformed { culprit: word, .. }
+            | Reason::Unsupported { culprit: word, .. } => Some(word),
+            _ => None,
+        }
+    }
+}

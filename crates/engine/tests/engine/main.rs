@@ -1,0 +1,6 @@
+mod checker;
+mod exhaustive;
+mod incremental;
+mod reasons;
+mod scenarios;
+mod support;

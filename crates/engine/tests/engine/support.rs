@@ -1,0 +1,114 @@
+//! Clusters and gangs in a line or two. A node is named by its path: `z0/b1/r2/n3`, with `-` for a missing label.
+
+use std::sync::Arc;
+
+use closeranks_engine::*;
+
+pub const GPU: &str = "nvidia.com/gpu";
+pub const LEVELS: [&str; 4] = ["zone", "block", "rack", "host"];
+
+pub fn topology() -> Topology {
+    Topology::new(LEVELS[..3].iter().map(|&name| Level::new(name, format!("example.com/{name}"))).collect())
+        .expect("three distinct levels")
+}
+
+pub fn gpus(count: u64) -> Resources {
+    Resources::from_iter([(GPU, count)])
+}
+
+pub fn node(path: &str) -> Node {
+    let labels = LEVELS[..3].iter().zip(path.split('/')).filter(|(_, value)| *value != "-");
+    Node {
+        name: path.into(),
+        labels: labels.map(|(level, value)| (format!("example.com/{level}"), value)).collect(),
+        taints: Vec::new(),
+        allocatable: gpus(8),
+        closed: None,
+    }
+}
+
+/// Nodes of eight GPUs, with this many free.
+pub fn world_of<'a>(nodes: impl IntoIterator<Item = (&'a str, u64)>) -> World {
+    let mut world = World::default();
+    world.set_topology("default".into(), topology());
+    for (path, free) in nodes {
+        world.set_node(node(path));
+        world.occupy(&path.into(), &gpus(8 - free));
+    }
+    world
+}
+
+/// Each rack is its path and one digit for each node: the GPUs that it has free.
+pub fn racks(racks: &[(&str, &str)]) -> World {
+    let nodes = racks.iter().flat_map(|(rack, free)| {
+        free.bytes().enumerate().map(move |(at, digit)| (format!("{rack}/n{at}"), u64::from(digit - b'0')))
+    });
+    let nodes: Vec<_> = nodes.collect();
+    world_of(nodes.iter().map(|(path, free)| (path.as_str(), *free)))
+}
+
+pub fn id(name: &str) -> GangId {
+    GangId { name: name.into(), namespace: "default".into(), kind: "Job".into() }
+}
+
+/// Each role is a number of pods and the GPUs of each.
+pub fn gang(name: &str, roles: &[(usize, u64)]) -> Gang {
+    let (mut members, mut groups) = (Vec::new(), Vec::new());
+    for (at, &(count, each)) in roles.iter().enumerate() {
+        let (shape, start) = (Arc::new(Shape { requests: gpus(each), ..Shape::default() }), members.len());
+        let role: Name = format!("r{at}").into();
+        members.extend((0..count as u32).map(|index| Member {
+            role: role.clone(),
+            index,
+            shape: shape.clone(),
+            state: MemberState::Pending,
+        }));
+        groups.push(Group { name: format!("role {role}").into(), ranks: start..members.len(), ..Group::default() });
+    }
+    let root = Group { ranks: 0..members.len(), groups, ..Group::default() };
+    Gang { id: id(name), priority: 0, submitted: 0, topology: "default".into(), members, root, blocked: None }
+}
+
+pub fn requiring(level: &str, mut gang: Gang) -> Gang {
+    gang.root.required = Some(level.into());
+    gang
+}
+
+pub fn segmented(segments: &str, mut gang: Gang) -> Gang {
+    gang.root.segments = Segment::parse_list(segments).expect("well-formed segments");
+    gang
+}
+
+pub fn bind(world: &mut World, gang: &mut Gang, rank: usize, node: &str) {
+    gang.members[rank].state = MemberState::Bound(node.into());
+    world.occupy(&node.into(), &gang.members[rank].shape.requests);
+}
+
+/// Plans, checks and carries out one cycle.
+pub fn settle(world: &mut World) -> Plan {
+    let plan = world.plan();
+    assert_eq!(check(world, &plan), []);
+    plan.placements.iter().for_each(|placement| world.apply(placement));
+    plan
+}
+
+/// Each member's node afterwards, or `.` for none.
+pub fn place(world: &mut World, gang: Gang) -> Vec<String> {
+    let id = gang.id.clone();
+    world.set_gang(gang);
+    settle(world);
+    let members = &world.gang(&id).expect("just added").members;
+    members.iter().map(|member| member.node().map_or(".".into(), |node| node.to_string())).collect()
+}
+
+/// The same as one letter a member: the name of its rack.
+pub fn place_in_racks(world: &mut World, gang: Gang) -> String {
+    place(world, gang).iter().map(|node| node.split('/').nth(2).unwrap_or(".")).collect()
+}
+
+pub fn reason(world: &mut World, gang: Gang) -> Reason {
+    let id = gang.id.clone();
+    world.set_gang(gang);
+    assert_eq!(settle(world).placements, []);
+    world.reason(&id).expect("a gang that was not placed has a reason").clone()
+}
