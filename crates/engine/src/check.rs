@@ -71,14 +71,7 @@ fn judge<'a>(
             faults.push(Fault::NotPending(rank));
             continue;
         };
-        let filter = &member.shape.filter;
-        let open = world.node(name).filter(|view| {
-            view.node.closed.is_none()
-                && filter.selects(name, &view.node.labels)
-                && !filter.is_repelled_from(name, &view.node.labels)
-                && filter.untolerated(&view.node.taints).is_none()
-        });
-        let Some(view) = open else {
+        let Some(view) = world.node(name).filter(|view| view.node.admits(&member.shape.filter)) else {
             faults.push(Fault::NodeNotOpen { rank, node: name.clone() });
             continue;
         };

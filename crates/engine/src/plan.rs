@@ -1,5 +1,8 @@
 //! What one cycle decided.
 
+use std::fmt;
+
+use crate::text::counted;
 use crate::{GangId, Name, Reason};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -40,4 +43,18 @@ pub struct Spread {
     pub domains: Vec<Name>,
     /// The members whose nodes lack the level's label.
     pub unlabelled: usize,
+}
+
+/// "rack r3", "2 racks", "1 rack and 3 pods in none".
+impl fmt::Display for Spread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.domains[..], self.unlabelled) {
+            ([], _) => write!(f, "no {}", self.level),
+            ([only], 0) => write!(f, "{} {only}", self.level),
+            (several, 0) => f.write_str(&counted(several.len() as u64, &self.level)),
+            (some, pods) => {
+                write!(f, "{} and {} in none", counted(some.len() as u64, &self.level), counted(pods as u64, "pod"))
+            }
+        }
+    }
 }

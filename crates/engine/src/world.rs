@@ -88,6 +88,18 @@ impl World {
         self.due.extend(self.parked.drain().map(|(id, _)| id));
     }
 
+    /// Whether a cycle now would have something to look at.
+    pub fn has_work(&self) -> bool {
+        !self.due.is_empty() || !self.relieved.is_empty()
+    }
+
+    /// Leaves a gang out of cycles, with this reason, until it changes or something could help it.
+    pub fn park(&mut self, id: &GangId, reason: Reason) {
+        if self.due.remove(id) {
+            self.parked.insert(id.clone(), reason);
+        }
+    }
+
     /// Decides for the gangs that are new, changed, or could be helped by what happened since the last cycle.
     ///
     /// Nodes and gangs are left as they were. A gang that was placed is planned again until the caller reports its
@@ -118,8 +130,7 @@ impl World {
             self.fleet.add_load(node, &demand, -1);
         }
         for wait in &plan.waits {
-            self.due.remove(&wait.gang);
-            self.parked.insert(wait.gang.clone(), wait.reason.clone());
+            self.park(&wait.gang, wait.reason.clone());
         }
         plan
     }

@@ -1,10 +1,12 @@
 //! Which nodes a pod may use, resources aside.
 
+use std::sync::Arc;
+
 use super::Name;
 
-/// Key-value labels, sorted by key.
+/// Key-value labels, sorted by key. Copies share them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Labels(Box<[(Name, Name)]>);
+pub struct Labels(Arc<[(Name, Name)]>);
 
 impl Labels {
     pub fn get(&self, key: &str) -> Option<&Name> {

@@ -1,6 +1,6 @@
 //! A machine that runs pods.
 
-use super::{Labels, Name, Resources, Taint};
+use super::{Labels, Name, NodeFilter, Resources, Taint};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Node {
@@ -10,6 +10,16 @@ pub struct Node {
     pub allocatable: Resources,
     /// Why no pod at all may be placed here, whatever it tolerates.
     pub closed: Option<Closure>,
+}
+
+impl Node {
+    /// Whether a pod with this filter may be placed here, resources aside.
+    pub fn admits(&self, filter: &NodeFilter) -> bool {
+        self.closed.is_none()
+            && filter.selects(&self.name, &self.labels)
+            && !filter.is_repelled_from(&self.name, &self.labels)
+            && filter.untolerated(&self.taints).is_none()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

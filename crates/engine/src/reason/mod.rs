@@ -57,6 +57,10 @@ pub enum Reason {
     },
     /// Its bound members are being stopped, so that it can start again whole.
     Releasing,
+    /// The checker rejected the placement that the search found.
+    FailedCheck {
+        fault: String,
+    },
 }
 
 /// The rule that binds, with its numbers.
@@ -161,6 +165,7 @@ impl Reason {
             Reason::OwnerMissing { .. } => "owner_missing",
             Reason::BindRefused { .. } => "bind_refused",
             Reason::Releasing => "releasing",
+            Reason::FailedCheck { .. } => "failed_check",
         }
     }
 

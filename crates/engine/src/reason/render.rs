@@ -43,6 +43,9 @@ impl Display for Reason {
             Reason::Gated { pods, gate } => {
                 write!(f, "The scheduling gate {gate} holds back {} of the gang.", counted(*pods as u64, "pod"))
             }
+            Reason::FailedCheck { fault } => {
+                write!(f, "The placement found for it was dropped, because {fault}. Please report this as a bug.")
+            }
             Reason::Suspended => f.write_str("It is suspended, so it has no pods to place."),
             Reason::OwnerMissing { kind, name } => {
                 write!(f, "Its size and rules are on {kind} {name}, which has not been seen.")

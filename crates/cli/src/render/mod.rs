@@ -1,0 +1,159 @@
+//! Text for a terminal. Colours are always written; the output stream strips them where they are not wanted.
+
+mod map;
+mod table;
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anstyle::{Ansi256Color, AnsiColor, Style};
+use closeranks_engine::text::counted;
+use closeranks_manifests::Index;
+use unicode_width::UnicodeWidthStr;
+
+use crate::report::{Report, State, Workload};
+use table::Table;
+
+pub const ERROR: Style = AnsiColor::Red.on_default().bold();
+pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+
+const KEYS: &str = "ABCDEFGHIJKLMNOPQRSTUVWYZ0123456789";
+/// Far apart in hue, and readable on dark and on light backgrounds.
+const COLOURS: [u8; 10] = [33, 208, 35, 170, 178, 37, 203, 105, 106, 131];
+/// Past this many, gangs that were running already are counted rather than listed.
+const RUNNING_LISTED: usize = 12;
+
+/// How a gang is marked in the table and on the map.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Key {
+    letter: char,
+    style: Style,
+}
+
+impl Key {
+    fn nth(n: usize) -> Key {
+        let style = Ansi256Color(COLOURS[n % COLOURS.len()]).on_default().bold();
+        Key { letter: KEYS.chars().nth(n).unwrap_or('*'), style }
+    }
+}
+
+/// Writes "warning: …" or "error: …" to standard error. Nothing can be done if that fails.
+pub fn complain(style: Style, word: &str, message: &dyn Display) {
+    let _ = writeln!(anstream::stderr(), "{style}{word}:{style:#} {message}");
+}
+
+/// Users' text, with the control characters that could drive a terminal escaped.
+pub fn printable(text: &str) -> String {
+    closeranks_documents::printable(text).to_string()
+}
+
+fn width() -> usize {
+    terminal_size::terminal_size_of(std::io::stdout()).map_or(110, |(width, _)| usize::from(width.0).clamp(60, 160))
+}
+
+pub fn plan(report: &Report, index: &mut Index, wide: bool) -> String {
+    let running = report.workloads.iter().filter(|workload| workload.state == State::Running).count();
+    let listed = report.workloads.iter().filter(|w| wide || running <= RUNNING_LISTED || w.state != State::Running);
+    let mut keys = (0..).map(Key::nth);
+    let has_nodes = |workload: &Workload| workload.members.iter().any(|member| member.node.is_some());
+    let keyed: Vec<_> = listed.map(|workload| (workload, has_nodes(workload).then(|| keys.next()).flatten())).collect();
+
+    let mut sections = vec![overview(&keyed), map::draw(index, &keyed, wide)];
+    sections.extend(wide.then(|| members(&keyed)));
+    sections.extend(keyed.iter().map(|(workload, _)| explanation(workload)));
+    sections.push(summary(report));
+    sections.retain(|section| !section.is_empty());
+    sections.join("\n")
+}
+
+fn title(workload: &Workload) -> String {
+    let id = &workload.id;
+    printable(&if &*id.namespace == "default" { id.name.to_string() } else { format!("{}/{}", id.namespace, id.name) })
+}
+
+fn state_word(state: State) -> (&'static str, Style) {
+    match state {
+        State::Placed => ("placed", AnsiColor::Green.on_default()),
+        State::Running => ("running", Style::new()),
+        State::Waiting => ("waiting", WARNING),
+        State::Invalid => ("invalid", ERROR),
+    }
+}
+
+fn overview(keyed: &[(&Workload, Option<Key>)]) -> String {
+    let mut table = Table::new(&["", "WORKLOAD", "KIND", "STATE", "PODS", "GPUS", "WHERE"]);
+    for &(workload, key) in keyed {
+        let (all, bound) = (workload.members.iter(), workload.members.iter().filter(|member| member.node.is_some()));
+        let gpus = if workload.state.is_stuck() { all.fold(0, add_gpus) } else { bound.clone().fold(0, add_gpus) };
+        let (state, style) = state_word(workload.state);
+        table.row([
+            key.map_or_else(Default::default, |key| (key.letter.to_string(), key.style)),
+            (title(workload), Style::new()),
+            (workload.id.kind.to_string(), Style::new()),
+            (state.to_owned(), style),
+            (format!("{}/{}", bound.count(), workload.members.len()), Style::new()),
+            (gpus.to_string(), Style::new()),
+            (place(workload), Style::new()),
+        ]);
+    }
+    table.to_string()
+}
+
+fn add_gpus(sum: u64, member: &crate::report::Member) -> u64 {
+    sum.saturating_add(member.accelerators)
+}
+
+/// The narrowest domain that holds it all, and how far it spreads within.
+fn place(workload: &Workload) -> String {
+    let levels: Vec<_> = workload.spread.iter().filter(|level| !level.domains.is_empty()).collect();
+    let enclosing = levels.iter().rposition(|level| level.domains.len() == 1 && level.unlabelled == 0).unwrap_or(0);
+    printable(&levels[enclosing..].iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
+}
+
+fn members(keyed: &[(&Workload, Option<Key>)]) -> String {
+    let mut table = Table::new(&["WORKLOAD", "RANK", "ROLE", "INDEX", "NODE"]);
+    for (workload, _) in keyed.iter().filter(|(_, key)| key.is_some()) {
+        for (rank, member) in workload.members.iter().enumerate() {
+            let node = printable(member.node.as_deref().unwrap_or("-"));
+            let cells = [title(workload), rank.to_string(), printable(&member.role), member.index.to_string(), node];
+            table.row(cells.map(|cell| (cell, Style::new())));
+        }
+    }
+    table.to_string()
+}
+
+fn explanation(workload: &Workload) -> String {
+    let (state, style) = state_word(workload.state);
+    let (heading, text) = match (&workload.reason, &workload.growth) {
+        (Some(reason), _) => (format!("is {style}{state}{style:#}"), reason),
+        (None, Some(growth)) => ("runs below its full size".to_owned(), growth),
+        (None, None) => return String::new(),
+    };
+    let source = workload.source.as_ref().filter(|_| workload.is_about_source);
+    let source = source.map_or(String::new(), |source| format!(" ({})", printable(source)));
+    format!("{BOLD}{}{BOLD:#} {heading}{source}:\n{}", title(workload), wrapped(&printable(text), width()))
+}
+
+fn wrapped(text: &str, width: usize) -> String {
+    let mut lines = vec![String::from(" ")];
+    for word in text.split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.len() == 1 || line.width() + 1 + word.width() <= width => *line += &format!(" {word}"),
+            _ => lines.push(format!("  {word}")),
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
+fn summary(report: &Report) -> String {
+    let count = |state: State| report.workloads.iter().filter(|workload| workload.state == state).count();
+    let states =
+        [State::Placed, State::Waiting, State::Invalid, State::Running].into_iter().filter(|&state| count(state) > 0);
+    let parts: Vec<_> = states.map(|state| format!("{} {}", count(state), state_word(state).0)).collect();
+    match report.workloads.len() {
+        0 => "The input has no workload to place.\n".to_owned(),
+        all => format!("{}: {}.\n", counted(all as u64, "workload"), parts.join(", ")),
+    }
+}

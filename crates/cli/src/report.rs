@@ -1,0 +1,139 @@
+//! The outcome of planning, as `plan -o json` prints it. Fields may be added, and are never renamed.
+
+use std::collections::HashMap;
+
+use closeranks_engine::{Gang, GangId, MemberState, Name, Reason, Spread};
+use closeranks_manifests::files::Loader;
+use serde::{Serialize, Serializer};
+
+#[derive(Serialize)]
+pub struct Report {
+    /// Gangs that were placed, in the order that they were served; then the rest by state and name.
+    pub workloads: Vec<Workload>,
+    /// Nothing is evicted for another gang yet.
+    evictions: [(); 0],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Placed,
+    Waiting,
+    Invalid,
+    Running,
+}
+
+impl State {
+    pub fn is_stuck(self) -> bool {
+        matches!(self, State::Waiting | State::Invalid)
+    }
+}
+
+#[derive(Serialize)]
+pub struct Workload {
+    #[serde(skip)]
+    pub id: GangId,
+    kind: Name,
+    namespace: Name,
+    name: Name,
+    pub state: State,
+    pub reason: Option<String>,
+    reason_code: Option<&'static str>,
+    /// Why the optional members of a gang that runs have no nodes.
+    pub growth: Option<String>,
+    /// The line that the reason is about, or else the object's.
+    pub source: Option<String>,
+    pub topology: Name,
+    #[serde(serialize_with = "levels")]
+    pub spread: Vec<Spread>,
+    /// A search ran out of steps before it could rule out a larger or more compact placement.
+    search_cut_short: bool,
+    pub warnings: Vec<String>,
+    pub members: Vec<Member>,
+    /// Whether the user's file, rather than the cluster, is what keeps it waiting.
+    #[serde(skip)]
+    pub is_about_source: bool,
+}
+
+#[derive(Serialize)]
+pub struct Member {
+    pub role: Name,
+    pub index: u32,
+    pub node: Option<Name>,
+    #[serde(skip)]
+    pub accelerators: u64,
+}
+
+impl Report {
+    pub fn make(loader: &mut Loader) -> Report {
+        // An elastic gang that has started is tried once more, which finds the reason why it does not grow.
+        let mut served: HashMap<GangId, (usize, bool)> = HashMap::new();
+        while loader.index.has_work() {
+            for placement in loader.index.cycle().plan.placements {
+                let turn = served.len();
+                served.entry(placement.gang).or_insert((turn, false)).1 |= placement.cut_short;
+            }
+        }
+        let gangs = loader.index.world().gangs().filter(|gang| !is_over(gang));
+        let mut workloads: Vec<_> =
+            gangs.map(|gang| Workload::new(loader, gang, served.get(&gang.id).map(|s| s.1))).collect();
+        workloads.sort_by_key(|workload| (workload.state, served.get(&workload.id).map(|served| served.0)));
+        Report { workloads, evictions: [] }
+    }
+}
+
+fn is_over(gang: &Gang) -> bool {
+    gang.blocked.is_none() && gang.members.iter().all(|member| member.state == MemberState::Finished)
+}
+
+impl Workload {
+    /// `cut_short` is present if the plan gave it nodes.
+    fn new(loader: &Loader, gang: &Gang, cut_short: Option<bool>) -> Self {
+        let world = loader.index.world();
+        let reason = world.reason(&gang.id);
+        let has_minimum = gang.has_bound() && gang.is_running();
+        let state = match reason {
+            _ if cut_short.is_some() => State::Placed,
+            Some(reason) if reason.is_invalid() => State::Invalid,
+            Some(_) if !has_minimum => State::Waiting,
+            _ => State::Running,
+        };
+        let (reason, growth) = if state.is_stuck() { (reason, None) } else { (None, reason) };
+        let member = |member: &closeranks_engine::Member| Member {
+            role: member.role.clone(),
+            index: member.index,
+            node: member.node().cloned(),
+            accelerators: member.shape.requests.accelerators(),
+        };
+        let GangId { kind, namespace, name } = gang.id.clone();
+        Workload {
+            id: gang.id.clone(),
+            kind,
+            namespace,
+            name,
+            state,
+            reason: reason.map(Reason::to_string),
+            reason_code: reason.map(Reason::code),
+            growth: growth.map(Reason::to_string),
+            source: loader.locate(&gang.id, reason).map(ToString::to_string),
+            topology: gang.topology.clone(),
+            spread: if gang.has_bound() { world.spread(gang) } else { Vec::new() },
+            search_cut_short: cut_short.unwrap_or(false),
+            warnings: loader.index.roster(&gang.id).map(|roster| roster.warnings().to_vec()).unwrap_or_default(),
+            members: gang.members.iter().map(member).collect(),
+            is_about_source: reason.is_some_and(|reason| reason.culprit().is_some()),
+        }
+    }
+}
+
+fn levels<S: Serializer>(spread: &[Spread], serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Level<'a> {
+        level: &'a str,
+        domains: &'a [Name],
+        unlabelled_members: usize,
+    }
+    let levels =
+        spread.iter().map(|s| Level { level: &s.level, domains: &s.domains, unlabelled_members: s.unlabelled });
+    serializer.collect_seq(levels)
+}

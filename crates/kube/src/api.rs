@@ -1,0 +1,173 @@
+//! Single requests to the API server, each with a deadline and none retried behind the caller's back.
+
+use std::path::Path;
+use std::time::Duration;
+
+use bytes::Bytes;
+use closeranks_manifests::{Key, Kind};
+use http::{Method, Request, header};
+use kube::client::Body;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::timeout;
+
+use crate::Error;
+use crate::lease::Fence;
+
+/// The server is told to give up on a write after this long.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
+/// So this long after a write was sent, it has either happened or never will.
+pub(crate) const WRITE_SETTLED: Duration = Duration::from_secs(15);
+const READ_TIMEOUT: Duration = Duration::from_secs(70);
+
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const MERGE_PATCH: &str = "application/merge-patch+json";
+pub(crate) const STRATEGIC_PATCH: &str = "application/strategic-merge-patch+json";
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error("{message} (HTTP {code})")]
+    Status { code: u16, message: String, retry_after: Option<Duration> },
+    #[error("no answer: {0}")]
+    NoAnswer(String),
+}
+
+impl Failure {
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Failure::Status { code, .. } => Some(*code),
+            Failure::NoAnswer(_) => None,
+        }
+    }
+
+    /// Whether a write that ended so may have happened, or may still.
+    pub fn is_uncertain(&self) -> bool {
+        self.code().is_none_or(|code| code >= 500 || code == 408)
+    }
+
+    /// How long to wait after so many failures in a row: what the server asked for, or a doubling delay; with jitter.
+    pub fn delay(&self, failures: u32, longest: Duration) -> Duration {
+        let delay = match self {
+            Failure::Status { retry_after: Some(asked), .. } => (*asked).min(Duration::from_secs(60)),
+            _ => (Duration::from_millis(100) * 2u32.pow(failures.min(12))).min(longest),
+        };
+        delay.mul_f64(1.0 + fastrand::f64() / 4.0)
+    }
+
+    pub fn unanswered(error: &dyn std::error::Error) -> Failure {
+        Failure::NoAnswer(causes(error))
+    }
+}
+
+/// An error and its sources, without what one repeats of another.
+fn causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Status {
+    pub code: u16,
+    pub message: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct Api {
+    client: kube::Client,
+    fence: Option<Fence>,
+}
+
+impl Api {
+    pub async fn connect(kubeconfig: Option<&Path>) -> Result<Api, Error> {
+        let refuse = |error: &dyn std::error::Error| Error::Config(causes(error));
+        let mut config = match kubeconfig {
+            Some(path) => {
+                let file = Kubeconfig::read_from(path).map_err(|error| refuse(&error))?;
+                let config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+                config.map_err(|error| refuse(&error))?
+            }
+            None => kube::Config::infer().await.map_err(|error| refuse(&error))?,
+        };
+        // A blind retry would hide that a write's outcome is unknown, and would hold a bind for minutes.
+        config.default_retry = false;
+        config.connect_timeout = Some(Duration::from_secs(5));
+        let agent = concat!("closeranks/", env!("CARGO_PKG_VERSION"));
+        config.headers.push((header::USER_AGENT, header::HeaderValue::from_static(agent)));
+        tracing::info!("using the API server at {}", config.cluster_url);
+        Ok(Api { client: kube::Client::try_from(config).map_err(|error| refuse(&error))?, fence: None })
+    }
+
+    /// Sends no write unless the fence holds.
+    pub fn fenced_by(self, fence: Fence) -> Api {
+        Api { fence: Some(fence), ..self }
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Bytes, Failure> {
+        within(READ_TIMEOUT, async { collect(self.send(Method::GET, path, JSON, Vec::new()).await?).await }).await
+    }
+
+    pub async fn stream(&self, path: &str) -> Result<Body, Failure> {
+        within(READ_TIMEOUT, self.send(Method::GET, path, JSON, Vec::new())).await
+    }
+
+    pub async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Bytes, Failure> {
+        if self.fence.as_ref().is_some_and(|fence| !fence.holds()) {
+            return Err(Failure::NoAnswer("not sent, since the lease has not been renewed".into()));
+        }
+        let joint = if path.contains('?') { '&' } else { '?' };
+        let path = format!("{path}{joint}timeout={}s", WRITE_TIMEOUT.as_secs());
+        let exchange = async { collect(self.send(method, &path, content_type, body.to_string().into()).await?).await };
+        within(WRITE_TIMEOUT + Duration::from_secs(2), exchange).await
+    }
+
+    async fn send(&self, method: Method, path: &str, content_type: &str, body: Vec<u8>) -> Result<Body, Failure> {
+        let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, content_type);
+        let request = request.body(Body::from(body)).map_err(|error| Failure::unanswered(&error))?;
+        let (head, body) = self.client.send(request).await.map_err(|error| Failure::unanswered(&error))?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let body = collect(body).await.unwrap_or_default();
+        let message = serde_json::from_slice::<Status>(&body).map(|status| status.message);
+        let message = message.unwrap_or_else(|_| String::from_utf8_lossy(&body).trim().to_owned());
+        Err(Failure::Status {
+            code: head.status.as_u16(),
+            message: message.chars().take(500).collect(),
+            retry_after: retry_after.map(Duration::from_secs),
+        })
+    }
+}
+
+async fn collect(body: Body) -> Result<Bytes, Failure> {
+    body.collect_bytes().await.map_err(|error| Failure::unanswered(&error))
+}
+
+async fn within<T>(limit: Duration, request: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    timeout(limit, request).await.unwrap_or_else(|_| Err(Failure::NoAnswer(format!("timed out after {limit:?}"))))
+}
+
+fn root(kind: Kind) -> String {
+    format!("/{}/{}", if kind.group().is_empty() { "api" } else { "apis" }, kind.api_version())
+}
+
+/// Every object of a kind, in all namespaces.
+pub(crate) fn collection_path(kind: Kind) -> String {
+    format!("{}/{}", root(kind), kind.plural())
+}
+
+/// For a kind that has namespaces.
+pub(crate) fn object_path(key: &Key) -> String {
+    format!("{}/namespaces/{}/{}/{}", root(key.kind), key.namespace, key.kind.plural(), key.name)
+}

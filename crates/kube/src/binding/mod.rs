@@ -1,0 +1,268 @@
+//! Turns promises into binds.
+//!
+//! A bind cannot be undone and any request may end unknown, so a promise is withdrawn only when no request for it can
+//! still arrive. Until then the node stays charged, and the only bind ever tried for the pod is to that same node.
+
+mod request;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use closeranks_engine::{GangId, Name, Reason};
+use closeranks_manifests::{Key, Promise};
+use rustc_hash::FxHashMap;
+use tokio::time::Instant;
+
+use crate::api::{Failure, WRITE_SETTLED};
+use crate::events::Event;
+use crate::scheduler::{Context, Reply};
+use request::{Outcome, Step};
+
+/// Failures in a row, some six seconds' worth, after which a pod counts as refused.
+const TRIES: u32 = 6;
+/// Being told to slow down is no refusal, unless it goes on for this long.
+const LONGEST_THROTTLING: Duration = Duration::from_secs(60);
+const LONGEST_RETRY: Duration = Duration::from_secs(5);
+/// A refused gang is planned again after this long, doubling each time up to the second.
+const REST: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(120));
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Queued,
+    InFlight,
+    RetryAt(Instant),
+    /// Its dry run passed; it waits for those of the rest of the gang.
+    Rehearsed,
+    /// Nothing more to send. The watch will end it.
+    Answered,
+}
+
+struct Attempt {
+    serial: u64,
+    uid: Name,
+    promise: Promise,
+    rehearsing: bool,
+    state: State,
+    failures: u32,
+    /// When it began to fail, and how it last did.
+    trouble: Option<(Instant, Failure)>,
+    /// Set while a request with an unknown outcome may have bound it: the time by which that is decided.
+    uncertain_until: Option<Instant>,
+}
+
+impl Attempt {
+    fn is_refused(&self) -> bool {
+        self.failures >= TRIES || self.trouble.as_ref().is_some_and(|(since, _)| since.elapsed() > LONGEST_THROTTLING)
+    }
+
+    fn may_be_withdrawn(&self) -> bool {
+        self.uncertain_until.is_none()
+            && self.state != State::Answered
+            && (self.state != State::InFlight || self.rehearsing)
+    }
+}
+
+#[derive(Default)]
+struct GangBinds {
+    attempts: FxHashMap<Key, Attempt>,
+    refusals: u32,
+    resting_until: Option<Instant>,
+}
+
+pub(crate) struct Answer {
+    gang: GangId,
+    pod: Key,
+    serial: u64,
+    step: Step,
+    sent: Instant,
+    outcome: Outcome,
+    /// What to announce if it was bound.
+    event: Event,
+}
+
+pub(crate) struct Binder {
+    gangs: FxHashMap<GangId, GangBinds>,
+    queue: VecDeque<(GangId, Key)>,
+    in_flight: usize,
+    concurrent: usize,
+    serials: u64,
+    last_active: Instant,
+}
+
+impl Binder {
+    pub fn new(concurrent: usize) -> Self {
+        let (gangs, queue) = Default::default();
+        Binder { gangs, queue, in_flight: 0, concurrent, serials: 0, last_active: Instant::now() }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.in_flight == 0 && self.queue.is_empty()
+    }
+
+    pub fn has_backlog(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
+    pub fn last_active(&self) -> Instant {
+        if self.is_idle() { self.last_active } else { Instant::now() }
+    }
+
+    /// Brings the attempts in line with the gang's promises, and queues those that are due.
+    pub fn visit(&mut self, context: &mut Context, id: &GangId) {
+        let Some(roster) = context.index.roster(id) else { return drop(self.gangs.remove(id)) };
+        let binds = self.gangs.entry(id.clone()).or_default();
+        binds.attempts.retain(|key, attempt| {
+            context
+                .index
+                .pod(key)
+                .is_some_and(|pod| pod.uid == attempt.uid && pod.promise.as_ref() == Some(&attempt.promise))
+        });
+
+        // A dry run doubles the requests, so it is kept for gangs where a refusal midway is likely or would lose pods.
+        let several = roster.gang().is_some_and(|gang| gang.members.len() > 1);
+        let rehearsing = several && (binds.refusals > 0 || roster.owner().is_none());
+        for (pod, _) in roster.members().chain(roster.pods()) {
+            let Some(promise) = pod.promise.as_ref().filter(|_| !binds.attempts.contains_key(&pod.key)) else {
+                continue;
+            };
+            self.serials += 1;
+            let attempt = Attempt {
+                serial: self.serials,
+                uid: pod.uid.clone(),
+                promise: promise.clone(),
+                rehearsing,
+                state: State::Queued,
+                failures: 0,
+                trouble: None,
+                uncertain_until: None,
+            };
+            binds.attempts.insert(pod.key.clone(), attempt);
+            self.queue.push_back((id.clone(), pod.key.clone()));
+        }
+
+        let (now, all_rehearsed) = (Instant::now(), binds.attempts.values().all(|attempt| !attempt.rehearsing));
+        for (key, attempt) in &mut binds.attempts {
+            if matches!(attempt.state, State::RetryAt(at) if at <= now)
+                || (attempt.state == State::Rehearsed && all_rehearsed)
+            {
+                attempt.state = State::Queued;
+                self.queue.push_back((id.clone(), key.clone()));
+            }
+        }
+        if binds.resting_until.take_if(|until| *until <= now).is_some() {
+            context.index.hold_back(id, None);
+        }
+    }
+
+    pub fn pump(&mut self, context: &mut Context) {
+        while self.in_flight < self.concurrent {
+            let Some((gang, pod)) = self.queue.pop_front() else { return };
+            let attempt = self.gangs.get_mut(&gang).and_then(|binds| binds.attempts.get_mut(&pod));
+            let Some(attempt) = attempt.filter(|attempt| attempt.state == State::Queued) else { continue };
+            let step = match (context.index.is_sound(&pod) && !attempt.is_refused(), attempt.uncertain_until) {
+                (true, _) if attempt.rehearsing => Step::Rehearse,
+                (true, _) => Step::Bind,
+                (false, Some(until)) if until > Instant::now() => {
+                    attempt.state = State::RetryAt(until);
+                    context.wake(until, &gang);
+                    continue;
+                }
+                (false, Some(_)) => Step::Look,
+                (false, None) => {
+                    self.abandon(context, &gang, &pod);
+                    continue;
+                }
+            };
+            attempt.state = State::InFlight;
+            self.in_flight += 1;
+            let (serial, uid, promise) = (attempt.serial, attempt.uid.clone(), attempt.promise.clone());
+            let note = format!("Assigned {}/{} to {} as a member of {gang}", pod.namespace, pod.name, promise.node);
+            context.spawn(|api| async move {
+                let sent = Instant::now();
+                let outcome = request::attempt(&api, &pod, &uid, &promise, step).await;
+                let event = Event { about: pod.clone(), uid, is_warning: false, reason: "Scheduled", note };
+                Reply::Bind(Box::new(Answer { gang, pod, serial, step, sent, outcome, event }))
+            });
+        }
+    }
+
+    /// Returns the event to announce, if the pod was bound.
+    pub fn on_reply(&mut self, context: &mut Context, answer: Answer) -> Option<Event> {
+        let Answer { gang, pod, serial, step, sent, outcome, event } = answer;
+        let (now, event) = (Instant::now(), matches!(outcome, Outcome::Bound).then_some(event));
+        (self.in_flight, self.last_active) = (self.in_flight - 1, now);
+        let attempt = self.gangs.get_mut(&gang).and_then(|binds| binds.attempts.get_mut(&pod));
+        let Some(attempt) = attempt.filter(|attempt| attempt.serial == serial) else { return event };
+        let next = match outcome {
+            Outcome::Bound | Outcome::Overtaken => {
+                attempt.state = State::Answered;
+                return event;
+            }
+            Outcome::Rehearsed => {
+                (attempt.state, attempt.rehearsing, attempt.failures, attempt.trouble) =
+                    (State::Rehearsed, false, 0, None);
+                context.wake(now, &gang);
+                return None;
+            }
+            Outcome::Unbound => {
+                attempt.uncertain_until = None;
+                now
+            }
+            Outcome::Failed(failure) => {
+                tracing::debug!("{step:?} of {pod} failed: {failure}");
+                if step == Step::Bind && failure.is_uncertain() {
+                    attempt.uncertain_until = Some(sent + WRITE_SETTLED);
+                }
+                let delay = failure.delay(attempt.failures, LONGEST_RETRY);
+                attempt.failures += u32::from(failure.code() != Some(429));
+                attempt.trouble = Some((attempt.trouble.take().map_or(now, |(since, _)| since), failure));
+                now + delay
+            }
+        };
+        attempt.state = State::RetryAt(next);
+        context.wake(next, &gang);
+        None
+    }
+
+    /// Failures during an outage say nothing about the pods that met them.
+    pub fn forgive(&mut self) {
+        for attempt in self.gangs.values_mut().flat_map(|binds| binds.attempts.values_mut()) {
+            (attempt.failures, attempt.trouble) = (0, None);
+        }
+    }
+
+    /// Drops the queued binds of gangs that have none under way or done, so that stopping leaves no gang half bound.
+    pub fn drop_unbegun(&mut self, context: &Context) {
+        let begun = |id: &GangId| {
+            let sent = |binds: &GangBinds| binds.attempts.values().any(|attempt| !attempt.may_be_withdrawn());
+            self.gangs.get(id).is_some_and(sent)
+                || context.index.roster(id).is_some_and(|roster| roster.members().any(|(pod, _)| pod.node.is_some()))
+        };
+        let mut verdicts = FxHashMap::default();
+        self.queue.retain(|(id, _)| *verdicts.entry(id.clone()).or_insert_with(|| begun(id)));
+    }
+
+    /// Withdraws all of a gang's promises that can be, since one of them cannot be kept. The gang is planned again,
+    /// around whatever is bound already: at once if the node was at fault, and after a rest if the pod was refused.
+    fn abandon(&mut self, context: &mut Context, id: &GangId, culprit: &Key) {
+        let Some(binds) = self.gangs.get_mut(id) else { return };
+        let refused = binds.attempts.get(culprit).filter(|attempt| attempt.is_refused());
+        if let Some(Attempt { promise, trouble: Some((_, failure)), .. }) = refused {
+            tracing::warn!("binding {culprit} to {} is refused: {failure}", promise.node);
+            let reason = Reason::BindRefused {
+                pod: culprit.name.clone(),
+                node: promise.node.clone(),
+                answer: failure.to_string(),
+            };
+            context.index.hold_back(id, Some(reason));
+            let until = Instant::now() + (REST.0 * 2u32.pow(binds.refusals.min(8))).min(REST.1);
+            (binds.refusals, binds.resting_until) = (binds.refusals + 1, Some(until));
+            context.wake(until, id);
+        }
+        for (pod, _) in binds.attempts.extract_if(|_, attempt| attempt.may_be_withdrawn()) {
+            context.index.withdraw(&pod);
+        }
+        context.index.drop_holds(id);
+        context.wake(Instant::now(), id);
+    }
+}

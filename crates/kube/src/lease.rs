@@ -1,0 +1,156 @@
+//! Leader election on a Lease, so that only one instance binds.
+//!
+//! Expiry is judged on this process's monotonic clock, from when the Lease was last seen to change; its timestamps are
+//! never trusted. Every update names the version that it replaces.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use http::Method;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::Election;
+use crate::api::{Api, Failure, JSON};
+use crate::events::now_in_micros;
+use crate::health::Health;
+
+const DURATION: Duration = Duration::from_secs(15);
+/// The leader stops writing this long after its last renewal, well before anyone else may start.
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+const RENEW_EVERY: Duration = Duration::from_secs(2);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+/// The time until which this process may write.
+#[derive(Clone)]
+pub(crate) struct Fence(Arc<Mutex<Instant>>);
+
+impl Fence {
+    pub fn holds(&self) -> bool {
+        Instant::now() < self.until()
+    }
+
+    fn until(&self) -> Instant {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(crate) struct Lease {
+    api: Api,
+    collection: String,
+    name: String,
+    identity: String,
+    fence: Fence,
+    /// The Lease's version, and since when it has had it.
+    seen: (Value, Instant),
+}
+
+impl Lease {
+    pub fn new(api: Api, election: &Election) -> Self {
+        let namespace = election.namespace.as_deref().unwrap_or(api.namespace());
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "closeranks".into());
+        Lease {
+            collection: format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"),
+            name: election.lease_name.clone(),
+            identity: format!("{host}_{:016x}", fastrand::u64(..)),
+            fence: Fence(Arc::new(Mutex::new(Instant::now()))),
+            seen: (Value::Null, Instant::now()),
+            api,
+        }
+    }
+
+    pub fn fence(&self) -> Fence {
+        self.fence.clone()
+    }
+
+    pub async fn acquire(&mut self, health: &Health) {
+        let mut last_said = String::new();
+        loop {
+            let outcome = self.claim().await;
+            health.set_ready(matches!(outcome, Ok(Some(_))));
+            let said = match outcome {
+                Ok(None) => return tracing::info!("leading as {}", self.identity),
+                Ok(Some(holder)) => format!("standing by: {holder} holds the lease {}", self.name),
+                Err(failure) => format!("cannot take the lease {}, and will keep trying: {failure}", self.name),
+            };
+            if said != last_said {
+                tracing::info!("{said}");
+                last_said = said;
+            }
+            sleep(LOOK_EVERY).await;
+        }
+    }
+
+    /// Returns when the lease is lost, or has been given up on request.
+    pub async fn keep(mut self, mut resign: oneshot::Receiver<()>) {
+        loop {
+            tokio::select! {
+                () = sleep(RENEW_EVERY) => {}
+                asked = &mut resign => return if asked.is_ok() { self.give_up().await },
+            }
+            match timeout_at(self.fence.until(), self.claim()).await {
+                Ok(Ok(None)) => {}
+                Ok(Err(failure)) if self.fence.holds() => tracing::warn!("cannot renew the lease: {failure}"),
+                Ok(Ok(Some(_)) | Err(_)) | Err(_) => return,
+            }
+        }
+    }
+
+    /// Takes or renews the lease, or returns who holds it.
+    async fn claim(&mut self) -> Result<Option<String>, Failure> {
+        let began = Instant::now();
+        let (method, path, mut lease) = match self.read().await {
+            Ok(lease) => (Method::PUT, self.path(), lease),
+            Err(failure) if failure.code() == Some(404) => {
+                let lease =
+                    json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": self.name}});
+                (Method::POST, self.collection.clone(), lease)
+            }
+            Err(failure) => return Err(failure),
+        };
+        if lease["metadata"]["resourceVersion"] != self.seen.0 {
+            self.seen = (lease["metadata"]["resourceVersion"].clone(), Instant::now());
+        }
+        let (spec, now) = (&lease["spec"], now_in_micros());
+        let holder = spec["holderIdentity"].as_str().unwrap_or_default();
+        let (ours, lasts) =
+            (holder == self.identity, spec["leaseDurationSeconds"].as_u64().map_or(DURATION, Duration::from_secs));
+        if !ours && !holder.is_empty() && self.seen.1.elapsed() < lasts {
+            return Ok(Some(holder.to_owned()));
+        }
+        lease["spec"] = json!({
+            "holderIdentity": self.identity,
+            "leaseDurationSeconds": DURATION.as_secs(),
+            "acquireTime": if ours { spec["acquireTime"].clone() } else { json!(now) },
+            "renewTime": now,
+            "leaseTransitions": spec["leaseTransitions"].as_u64().map_or(0, |count| count + u64::from(!ours)),
+        });
+        self.api.write(method, &path, JSON, &lease).await?;
+        *self.fence.0.lock().unwrap_or_else(PoisonError::into_inner) = began + RENEW_DEADLINE;
+        Ok(None)
+    }
+
+    async fn give_up(&self) {
+        let release = async {
+            let mut lease = self.read().await?;
+            if lease["spec"]["holderIdentity"] == self.identity.as_str() {
+                lease["spec"]["holderIdentity"] = Value::Null;
+                self.api.write(Method::PUT, &self.path(), JSON, &lease).await?;
+            }
+            Ok::<_, Failure>(())
+        };
+        if !matches!(timeout_at(Instant::now() + RENEW_EVERY, release).await, Ok(Ok(()))) {
+            tracing::warn!("could not hand the lease back; it will run out by itself");
+        }
+    }
+
+    async fn read(&self) -> Result<Value, Failure> {
+        let lease = serde_json::from_slice(&self.api.get(&self.path()).await?);
+        lease.map(Value::Object).map_err(|error| Failure::unanswered(&error))
+    }
+
+    fn path(&self) -> String {
+        format!("{}/{}", self.collection, self.name)
+    }
+}

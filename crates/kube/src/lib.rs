@@ -1,0 +1,112 @@
+//! The Kubernetes scheduler: watch, plan, check, bind and report.
+//!
+//! One task, the [`scheduler`], owns all state. Watches and writes run beside it and send it messages. It decides
+//! nothing about nodes, and keeps nothing that a restart cannot rebuild from the cluster.
+
+mod api;
+mod binding;
+mod events;
+mod health;
+mod lease;
+mod release;
+mod reporting;
+mod scheduler;
+mod watch;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use api::Api;
+use lease::Lease;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// `None` is `$KUBECONFIG`, `~/.kube/config` or the pod's service account.
+    pub kubeconfig: Option<PathBuf>,
+    pub scheduler_names: Vec<String>,
+    /// `None` is [`DEFAULT_LISTEN`], if it is free.
+    pub listen: Option<SocketAddr>,
+    /// `None` runs without a lease.
+    pub election: Option<Election>,
+    pub concurrent_binds: usize,
+    /// How long a gang that never started whole may hold some of its nodes.
+    pub finish_within: Duration,
+    /// The same for one that ran and lost a member.
+    pub repair_within: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct Election {
+    pub lease_name: String,
+    /// `None` is the pod's own namespace, or the kubeconfig's.
+    pub namespace: Option<String>,
+}
+
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:9470";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot reach for a cluster: {0}")]
+    Config(String),
+    #[error("cannot listen on {address}: {source}")]
+    Listen { address: SocketAddr, source: std::io::Error },
+    #[error("cannot start: {0}")]
+    Runtime(#[from] std::io::Error),
+    #[error("lost the lease, so another instance may be scheduling")]
+    LostLease,
+}
+
+/// Schedules until SIGINT or SIGTERM.
+pub fn run(settings: &Settings) -> Result<(), Error> {
+    // Planning happens on the calling thread and all I/O on the worker, so a long search never delays the lease.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let outcome = runtime.block_on(serve(settings));
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn serve(settings: &Settings) -> Result<(), Error> {
+    let mut stop = std::pin::pin!(stop_signal()?);
+    let api = Api::connect(settings.kubeconfig.as_deref()).await?;
+    let health = health::serve(settings.listen).await?;
+    let Some(election) = &settings.election else {
+        scheduler::run(api, settings, &health, stop).await;
+        return Ok(());
+    };
+
+    let mut lease = Lease::new(api.clone(), election);
+    tokio::select! {
+        () = lease.acquire(&health) => {}
+        () = &mut stop => return Ok(()),
+    }
+    let (resign, resigned) = tokio::sync::oneshot::channel();
+    let api = api.fenced_by(lease.fence());
+    let mut keeper = tokio::spawn(lease.keep(resigned));
+    let settled = tokio::select! {
+        settled = scheduler::run(api, settings, &health, stop) => settled,
+        _ = &mut keeper => return Err(Error::LostLease),
+    };
+    // With a write still under way, a successor must wait for the lease to run out.
+    if settled && resign.send(()).is_ok() {
+        let _ = keeper.await;
+    }
+    Ok(())
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

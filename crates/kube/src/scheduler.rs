@@ -1,0 +1,221 @@
+//! The one task that owns the state: it takes in changes and replies, runs cycles, and starts writes.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use closeranks_engine::text::counted;
+use closeranks_engine::{GangId, Placement};
+use closeranks_manifests::{Index, Kind, Reader, Scope};
+use rustc_hash::FxHashSet;
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::time::{Instant, sleep_until, timeout_at};
+
+use crate::Settings;
+use crate::api::{Api, Failure};
+use crate::binding::{self, Binder};
+use crate::events::Events;
+use crate::health::Health;
+use crate::release::Releaser;
+use crate::reporting::{self, Reporter};
+use crate::watch::{Change, Watcher};
+
+/// Nothing is planned or written while one of these is out of step. Trouble with any other kind, such as a conversion
+/// webhook that is down, holds up only the gangs that need it.
+const ESSENTIAL: [Kind; 4] = [Kind::Node, Kind::Pod, Kind::Job, Kind::Topology];
+const OPTIONAL: [Kind; 3] = [Kind::JobSet, Kind::PyTorchJob, Kind::KaiTopology];
+/// Batches of changes that may wait before the watches are made to.
+const BACKLOG: usize = 64;
+/// Every waiting gang is tried this often whatever has happened, which keeps the numbers in its reason current.
+const RECONSIDER: Duration = Duration::from_secs(60);
+/// How long gangs that are being bound get to finish when the process is asked to stop.
+const STOPPING: Duration = Duration::from_secs(10);
+
+pub(crate) enum Reply {
+    Bind(Box<binding::Answer>),
+    Condition(Box<reporting::Answer>),
+    Event(Result<(), Failure>),
+    Released(GangId),
+}
+
+/// What the parts of the scheduler share.
+pub(crate) struct Context {
+    pub index: Index,
+    api: Api,
+    replies: UnboundedSender<Reply>,
+    wakeups: BTreeSet<(Instant, GangId)>,
+}
+
+impl Context {
+    /// Has every part visit the gang at that time.
+    pub fn wake(&mut self, at: Instant, gang: &GangId) {
+        self.wakeups.insert((at, gang.clone()));
+    }
+
+    pub fn spawn<F: Future<Output = Reply> + Send + 'static>(&self, request: impl FnOnce(Api) -> F) {
+        let (request, replies) = (request(self.api.clone()), self.replies.clone());
+        tokio::spawn(async move { replies.send(request.await).is_ok() });
+    }
+}
+
+struct Scheduler {
+    context: Context,
+    binder: Binder,
+    reporter: Reporter,
+    releaser: Releaser,
+    events: Events,
+    out_of_step: FxHashSet<Kind>,
+    reconsider_at: Instant,
+}
+
+/// Schedules until `stop`. Returns whether every bind that was sent has been answered.
+pub(crate) async fn run(
+    api: Api,
+    settings: &Settings,
+    health: &Health,
+    mut stop: impl Future<Output = ()> + Unpin,
+) -> bool {
+    let scope = Scope::Cluster(settings.scheduler_names.clone());
+    let ((change_sender, mut changes), (replies, mut answers)) = (mpsc::channel(BACKLOG), mpsc::unbounded_channel());
+    for kind in ESSENTIAL.into_iter().chain(OPTIONAL) {
+        tokio::spawn(Watcher::new(api.clone(), kind, Reader::new(scope.clone()), change_sender.clone()).run());
+    }
+    let mut scheduler = Scheduler {
+        context: Context { index: Index::new(scope), api, replies, wakeups: BTreeSet::new() },
+        binder: Binder::new(settings.concurrent_binds),
+        reporter: Reporter::default(),
+        releaser: Releaser::new(settings),
+        events: Events::default(),
+        out_of_step: ESSENTIAL.into_iter().chain(OPTIONAL).collect(),
+        reconsider_at: Instant::now() + RECONSIDER,
+    };
+
+    let (mut was_ready, mut next_cycle, mut batches) = (false, Instant::now(), Vec::new());
+    loop {
+        let ready = scheduler.out_of_step.is_empty();
+        if ready && !was_ready {
+            let nodes = counted(scheduler.context.index.node_count() as u64, "node");
+            tracing::info!("in step with {nodes}; scheduling pods that name {}", settings.scheduler_names.join(" or "));
+            scheduler.binder.forgive();
+        }
+        was_ready = ready;
+        health.set_ready(ready);
+        let wake_at = if ready { scheduler.work(&mut next_cycle) } else { Instant::now() + RECONSIDER };
+
+        tokio::select! {
+            _ = changes.recv_many(&mut batches, BACKLOG) => {}
+            Some(reply) = answers.recv() => scheduler.on_reply(reply),
+            () = sleep_until(wake_at) => {}
+            () = &mut stop => return scheduler.wind_down(&mut answers).await,
+        }
+        batches.extend(std::iter::from_fn(|| changes.try_recv().ok()).take(BACKLOG));
+        batches.drain(..).flatten().for_each(|change| scheduler.on_change(change));
+        std::iter::from_fn(|| answers.try_recv().ok()).for_each(|reply| scheduler.on_reply(reply));
+    }
+}
+
+impl Scheduler {
+    fn on_change(&mut self, change: Change) {
+        let index = &mut self.context.index;
+        match change {
+            Change::Applied(object) => index.apply(object),
+            Change::Deleted(key) => index.remove(&key),
+            Change::InStep(kind, listed) => {
+                index.retain(kind, &listed);
+                self.out_of_step.remove(&kind);
+            }
+            Change::Broken(kind) if ESSENTIAL.contains(&kind) => drop(self.out_of_step.insert(kind)),
+            Change::Broken(kind) => drop(self.out_of_step.remove(&kind)),
+        }
+    }
+
+    fn on_reply(&mut self, reply: Reply) {
+        let Scheduler { context, events, .. } = self;
+        match reply {
+            Reply::Bind(answer) => {
+                self.binder.on_reply(context, *answer).into_iter().for_each(|event| events.push(event))
+            }
+            Reply::Condition(answer) => self.reporter.on_reply(context, events, *answer),
+            Reply::Event(outcome) => events.on_reply(outcome),
+            Reply::Released(gang) => self.releaser.on_reply(context, &gang),
+        }
+    }
+
+    /// Runs a cycle if one is due, starts what writes it can, and returns when there is next something to do.
+    fn work(&mut self, next_cycle: &mut Instant) -> Instant {
+        let began = Instant::now();
+        let mut wake_at = *next_cycle;
+        if began >= *next_cycle {
+            self.cycle();
+            // After a long cycle, changes gather for as long again, so that a large gang is not assembled once a pod.
+            let took = began.elapsed();
+            *next_cycle = if took > Duration::from_millis(2) {
+                Instant::now() + took.min(Duration::from_millis(200))
+            } else {
+                began
+            };
+            wake_at = self.reconsider_at;
+        }
+        self.binder.pump(&mut self.context);
+        if !self.binder.has_backlog() {
+            self.reporter.pump(&self.context);
+        }
+        let for_events = self.events.pump(&self.context, self.binder.last_active());
+        let for_gangs = self.context.wakeups.first().map(|&(at, _)| at);
+        let for_index = self.context.index.has_work().then_some(began);
+        let for_cycle = for_gangs.into_iter().chain(for_index).min().map(|at| at.max(*next_cycle));
+        [for_events, for_cycle].into_iter().flatten().fold(wake_at, Instant::min)
+    }
+
+    fn cycle(&mut self) {
+        let Scheduler { context, events, .. } = self;
+        let now = Instant::now();
+        if now >= self.reconsider_at {
+            self.reconsider_at = now + RECONSIDER;
+            context.index.reconsider_all();
+        }
+        let mut cycle = context.index.cycle();
+        for violation in &cycle.violations {
+            tracing::error!("a plan failed its check and was dropped; please report this as a bug: {violation}");
+        }
+        cycle.plan.placements.iter().for_each(|placement| log_placement(&context.index, placement));
+
+        while context.wakeups.first().is_some_and(|&(at, _)| at <= now) {
+            cycle.changed.extend(context.wakeups.pop_first().map(|(_, gang)| gang));
+        }
+        let mut visited = FxHashSet::default();
+        for gang in cycle.changed.iter().filter(|&gang| visited.insert(gang)) {
+            self.binder.visit(context, gang);
+            self.releaser.visit(context, events, gang);
+            self.reporter.visit(context, events, gang);
+        }
+    }
+
+    async fn wind_down(mut self, answers: &mut UnboundedReceiver<Reply>) -> bool {
+        tracing::info!("stopping");
+        let deadline = Instant::now() + STOPPING;
+        self.binder.drop_unbegun(&self.context);
+        loop {
+            if self.out_of_step.is_empty() {
+                self.binder.pump(&mut self.context);
+            }
+            if self.binder.is_idle() {
+                return true;
+            }
+            match timeout_at(deadline, answers.recv()).await {
+                Ok(Some(reply)) => self.on_reply(reply),
+                Ok(None) | Err(_) => return false,
+            }
+        }
+    }
+}
+
+fn log_placement(index: &Index, placement: &Placement) {
+    let Some(gang) = index.world().gang(&placement.gang) else { return };
+    let spread: Vec<_> = index.world().spread(gang).iter().map(ToString::to_string).collect();
+    tracing::info!(
+        "placed {} of {}: {}",
+        counted(placement.assignments.len() as u64, "pod"),
+        gang.id,
+        spread.join(", ")
+    );
+}

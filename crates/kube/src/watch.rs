@@ -1,0 +1,202 @@
+//! Lists and then watches one kind, and sends the scheduler compact records of what it sees.
+//!
+//! kube's own watcher is not used because it hides two things that matter here: when a broken watch has caught up
+//! again, and which object it was that did not parse. After any break this one lists afresh, so that "in step" is certain.
+
+use std::time::Duration;
+
+use closeranks_manifests::{Key, Kind, Object, Reader};
+use http_body_util::BodyExt;
+use rustc_hash::FxHashSet;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::sync::mpsc::Sender;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use crate::api::{Api, Failure, Status, collection_path};
+
+const PAGE: usize = 250;
+/// How often a kind that is not served is asked for again.
+const ABSENT_POLL: Duration = Duration::from_secs(2);
+const LONGEST_RETRY: Duration = Duration::from_secs(4);
+/// The server sends a bookmark about once a minute, so a longer silence may be a dead connection.
+const SILENCE: Duration = Duration::from_secs(90);
+
+pub(crate) enum Change {
+    Applied(Object),
+    Deleted(Key),
+    /// A full list has been applied. What it lacked is gone.
+    InStep(Kind, FxHashSet<Key>),
+    /// Changes may be missed until the next `InStep`.
+    Broken(Kind),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ListMeta {
+    resource_version: String,
+    r#continue: String,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    #[serde(default)]
+    metadata: ListMeta,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+pub(crate) struct Watcher {
+    api: Api,
+    kind: Kind,
+    reader: Reader,
+    changes: Sender<Vec<Change>>,
+    version: String,
+    /// Objects already reported as unreadable.
+    unreadable: FxHashSet<Key>,
+}
+
+impl Watcher {
+    pub fn new(api: Api, kind: Kind, reader: Reader, changes: Sender<Vec<Change>>) -> Self {
+        Watcher { api, kind, reader, changes, version: String::new(), unreadable: FxHashSet::default() }
+    }
+
+    pub async fn run(mut self) {
+        let what = format!("{} ({})", self.kind.plural(), self.kind.api_version());
+        let (mut failures, mut last_said, mut absent) = (0, String::new(), false);
+        while !self.changes.is_closed() {
+            let began = Instant::now();
+            let failure = match self.list().await {
+                Err(failure) if failure.code() == Some(404) && self.kind.is_custom() => {
+                    if !std::mem::replace(&mut absent, true) {
+                        tracing::info!("{what} are not served; they will be read once their definition is installed");
+                        self.send(vec![Change::InStep(self.kind, FxHashSet::default())]).await;
+                    }
+                    sleep(ABSENT_POLL).await;
+                    continue;
+                }
+                Err(failure) => failure,
+                Ok(()) => {
+                    if absent || !last_said.is_empty() {
+                        tracing::info!("watching {what}");
+                    }
+                    last_said.clear();
+                    self.follow().await
+                }
+            };
+            absent = false;
+            self.send(vec![Change::Broken(self.kind)]).await;
+            let said = failure.to_string();
+            if failure.code() != Some(410) && said != last_said {
+                tracing::warn!("cannot watch {what}, and will keep trying: {said}");
+                last_said = said;
+            }
+            failures = if began.elapsed() > 4 * LONGEST_RETRY { 0 } else { failures + 1 };
+            sleep(failure.delay(failures, LONGEST_RETRY)).await;
+        }
+    }
+
+    async fn list(&mut self) -> Result<(), Failure> {
+        let (mut listed, mut token) = (FxHashSet::default(), String::new());
+        loop {
+            let encoded: String = form_urlencoded::byte_serialize(token.as_bytes()).collect();
+            let body = self.api.get(&format!("{}?limit={PAGE}&continue={encoded}", collection_path(self.kind))).await?;
+            let page: Page = serde_json::from_slice(&body).map_err(|error| Failure::unanswered(&error))?;
+            let objects: Vec<_> = page.items.iter().flatten().filter_map(|item| self.read(item)).collect();
+            listed.extend(objects.iter().map(|object| object.key.clone()));
+            self.send(objects.into_iter().map(Change::Applied).collect()).await;
+            (self.version, token) = (page.metadata.resource_version, page.metadata.r#continue);
+            if token.is_empty() {
+                self.unreadable.retain(|key| listed.contains(key));
+                self.send(vec![Change::InStep(self.kind, listed)]).await;
+                return Ok(());
+            }
+        }
+    }
+
+    /// Watches until something goes wrong. A watch that merely ends is taken up where it left off.
+    async fn follow(&mut self) -> Failure {
+        loop {
+            let began = Instant::now();
+            if let Err(failure) = self.watch().await {
+                return failure;
+            }
+            sleep_until(began + Duration::from_millis(200)).await;
+        }
+    }
+
+    async fn watch(&mut self) -> Result<(), Failure> {
+        let (path, seconds) = (collection_path(self.kind), fastrand::u32(300..600));
+        let query = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}");
+        let mut body = self.api.stream(&format!("{path}?{query}&resourceVersion={}", self.version)).await?;
+        let mut buffer = Vec::new();
+        while let Ok(Some(frame)) = timeout(SILENCE, body.frame()).await {
+            let Ok(data) = frame.map_err(|error| Failure::unanswered(&error))?.into_data() else { continue };
+            let last_newline = memchr::memrchr(b'\n', &data).map(|at| buffer.len() + at);
+            buffer.extend_from_slice(&data);
+            let Some(end) = last_newline else { continue };
+            let (mut changes, mut start) = (Vec::new(), 0);
+            let outcome = memchr::memchr_iter(b'\n', &buffer[..=end]).try_for_each(|newline| {
+                let line = &buffer[std::mem::replace(&mut start, newline + 1)..newline];
+                self.take(line).map(|change| changes.extend(change))
+            });
+            self.send(changes).await;
+            outcome?;
+            buffer.drain(..=end);
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, line: &[u8]) -> Result<Option<Change>, Failure> {
+        if line.trim_ascii().is_empty() {
+            return Ok(None);
+        }
+        let event: Event = serde_json::from_slice(line).map_err(|error| Failure::unanswered(&error))?;
+        let object = match event.r#type {
+            "ERROR" => {
+                let Status { code, message } = serde_json::from_str(event.object.get()).unwrap_or_default();
+                return Err(Failure::Status { code, message, retry_after: None });
+            }
+            "BOOKMARK" => {
+                if let Ok(bookmark) = serde_json::from_str::<Page>(event.object.get()) {
+                    self.version = bookmark.metadata.resource_version;
+                }
+                return Ok(None);
+            }
+            _ => self.read(event.object),
+        };
+        Ok(object.map(|object| {
+            self.version.clone_from(&object.resource_version);
+            if event.r#type == "DELETED" {
+                self.unreadable.remove(&object.key);
+                Change::Deleted(object.key)
+            } else {
+                Change::Applied(object)
+            }
+        }))
+    }
+
+    fn read(&mut self, json: &RawValue) -> Option<Object> {
+        let object = self.reader.read_json(self.kind, json.get());
+        let object =
+            object.inspect_err(|error| tracing::error!("a {} has no readable name: {error}", self.kind.name())).ok()?;
+        if let Some(why) = object.unreadable.as_ref().filter(|_| self.unreadable.insert(object.key.clone())) {
+            tracing::warn!("{} cannot be read: {why}", object.key);
+        }
+        Some(object)
+    }
+
+    async fn send(&self, changes: Vec<Change>) {
+        if !changes.is_empty() {
+            // This fails only when the scheduler has stopped.
+            let _ = self.changes.send(changes).await;
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! closeranks' own resources. Their comments become the descriptions that `kubectl explain` shows.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::{CustomResource, CustomResourceExt};
+use schemars::JsonSchema;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use crate::api::Meta;
+
+/// The definitions to install in a cluster.
+pub fn definitions() -> Vec<CustomResourceDefinition> {
+    vec![Topology::crd()]
+}
+
+/// The levels of the cluster's network.
+#[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "closeranks.dev", version = "v1alpha1", kind = "Topology", category = "closeranks")]
+#[kube(doc = "The levels of a cluster's network. Gangs use the Topology called default unless they name another.")]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TopologySpec {
+    /// From the widest to the narrowest. The level "host" is always implied last.
+    #[schemars(length(max = 16))]
+    pub levels: Vec<LevelSpec>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct LevelSpec {
+    /// What rules call this level, such as "rack". Unset: the node label.
+    pub name: Option<String>,
+    /// The node label whose value names a node's domain at this level.
+    #[schemars(length(min = 1))]
+    pub node_label: String,
+    /// Keep every gang that names no required level of its own inside one domain of this level.
+    pub required: Option<bool>,
+    /// What connects the nodes of one domain.
+    pub link: Option<LinkSpec>,
+    /// How many nodes of each domain make one slice. Not supported yet: gangs with GPUs wait while it is set.
+    #[schemars(range(min = 1))]
+    pub slice_nodes: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LinkSpec {
+    Nvlink,
+    Infiniband,
+    Roce,
+    Efa,
+    Ethernet,
+}
+
+/// A Topology as it is read: the same spec, with the slim metadata.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TopologyObject {
+    #[serde(default)]
+    pub metadata: Meta,
+    pub spec: TopologySpec,
+    #[serde(rename = "apiVersion")]
+    _api_version: Option<IgnoredAny>,
+    #[serde(rename = "kind")]
+    _kind: Option<IgnoredAny>,
+    #[serde(rename = "status")]
+    _status: Option<IgnoredAny>,
+}

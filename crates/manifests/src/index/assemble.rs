@@ -1,0 +1,244 @@
+//! Makes the engine's gang from what its owner declares and the pods that exist.
+
+use std::sync::Arc;
+
+use closeranks_engine::text::natural_order;
+use closeranks_engine::{Gang, GangId, Group, Member, MemberState, Millis, Name, Reason, Shape, Topology};
+
+use super::seating::{self, Occupant, SeatedRole};
+use super::{Entry, Index};
+use crate::kind::Key;
+use crate::pod::{Membership, Owner, Phase, Pod};
+use crate::reader::Scope;
+use crate::rules::{Dialect, malformed, worst};
+use crate::template::Template;
+use crate::topologies::Choice;
+use crate::workloads::{self, Start, Workload};
+
+pub(super) struct Assembled {
+    pub gang: Gang,
+    /// By rank.
+    pub pods: Vec<Option<Key>>,
+    /// The levels of the gang's topology, if the world does not have them yet.
+    pub new_topology: Option<Topology>,
+    pub never_disrupt: bool,
+    pub warnings: Vec<String>,
+}
+
+/// One member, before it is decided whether room is wanted for it.
+struct Draft<'a> {
+    pod: Option<&'a Pod>,
+    template: &'a Template,
+    start: Start,
+    /// Its pod exists, or for files is taken to, and no gate holds it back.
+    ready: bool,
+}
+
+impl Index {
+    /// `None` if there is nothing to place or report.
+    pub(super) fn assemble(&self, id: &GangId, entry: &Entry) -> Option<Assembled> {
+        let pods = self.current_pods(entry);
+        let from_pods = workloads::from_pods(&pods.iter().map(|&(_, member)| member).collect::<Vec<_>>());
+        let mut assembled = Assembled {
+            gang: Gang {
+                id: id.clone(),
+                priority: 0,
+                submitted: Millis::MAX,
+                topology: Name::default(),
+                members: Vec::new(),
+                root: Group::default(),
+                blocked: None,
+            },
+            pods: Vec::new(),
+            new_topology: None,
+            never_disrupt: false,
+            warnings: Vec::new(),
+        };
+        match entry.workload.as_deref().or(from_pods.as_ref()) {
+            Some(workload) if workload.ended => return None,
+            Some(_) if from_pods.is_some() && pods.iter().all(|(pod, _)| pod.phase != Phase::Active) => return None,
+            Some(workload) => self.fill(&mut assembled, workload, entry, &pods),
+            None if pods.iter().any(|(pod, _)| pod.is_unbound()) => {
+                assembled.gang.blocked = Some(Reason::OwnerMissing { kind: id.kind.clone(), name: id.name.clone() });
+            }
+            None => return None,
+        }
+        Some(assembled)
+    }
+
+    /// The pods that count as members, in an order that does not depend on when they were seen.
+    fn current_pods(&self, entry: &Entry) -> Vec<(&Pod, &Membership)> {
+        let owner_uid = entry.workload.as_ref().and_then(|workload| workload.uid.as_ref());
+        let members = entry
+            .pods
+            .iter()
+            .filter_map(|key| self.pods.get(key))
+            .filter_map(|pod| Some((pod, pod.member.as_deref()?)));
+        let mut pods: Vec<_> = members
+            .filter(|(pod, _)| matches!(pod.phase, Phase::Active | Phase::Succeeded))
+            .filter(|(_, member)| match (&member.seat.owner, owner_uid) {
+                (Owner::Object { uid: Some(uid) }, Some(owner)) => uid == owner,
+                _ => true,
+            })
+            .collect();
+        pods.sort_by(|a, b| {
+            a.1.seat.index.cmp(&b.1.seat.index).then_with(|| natural_order(&a.0.key.name, &b.0.key.name))
+        });
+        pods
+    }
+
+    fn fill(&self, assembled: &mut Assembled, workload: &Workload, entry: &Entry, pods: &[(&Pod, &Membership)]) {
+        let Assembled { gang, warnings, .. } = assembled;
+        let seated = seating::seat(workload, pods);
+        let drafts = self.draft_members(gang, workload, entry, &seated);
+        let not_due = |(role, seated): (&workloads::Role, &SeatedRole)| {
+            role.start == Start::AfterComplete && seated.seats.iter().all(|seat| matches!(seat, Occupant::Nobody))
+        };
+        let free: Vec<_> =
+            workload.roles.iter().zip(&seated).map(|pair| pair.1.in_later_wave || not_due(pair)).collect();
+        let groups = workload.groups(&free);
+        gang.root = groups.clone().unwrap_or_else(|_| Group { ranks: 0..drafts.len(), ..Group::default() });
+        gang.submitted = workload.created.or(self.now).unwrap_or(Millis::MAX);
+        gang.priority = self.priority(&drafts, warnings);
+
+        let choice = self.topology_for(workload, warnings);
+        gang.topology = choice.as_ref().map(|choice| choice.name.clone()).unwrap_or_default();
+        let is_new = self.world.topology(&gang.topology).is_none();
+        assembled.new_topology = choice.as_ref().ok().filter(|_| is_new).map(|choice| choice.topology.clone());
+        let incomplete = self.settle_absent(gang, &drafts);
+        let pending = || gang.members.iter().zip(&drafts).filter(|(member, _)| member.state == MemberState::Pending);
+        let uses_accelerators = pending().any(|(member, _)| member.shape.requests.accelerators() > 0);
+        let by_topology = choice.map_or_else(Some, |choice| choice.unsupported.filter(|_| uses_accelerators));
+        let stated = workload.all_rules().map(|rules| rules.obstacle.clone());
+        let own = pending().map(|(_, draft)| draft.template.obstacle.clone());
+        let obstacle = worst(stated.chain([groups.err(), by_topology]).chain(own));
+
+        let suspended = match (workload.suspended, workload.marked) {
+            (true, true) => Some(Reason::Releasing),
+            (suspended, _) => suspended.then_some(Reason::Suspended),
+        };
+        if gang.has_pending() || workload.roles.is_empty() {
+            gang.blocked = obstacle.or(suspended).or(entry.held_back.clone()).or(incomplete);
+        }
+        warnings.extend(workload.all_rules().flat_map(|rules| rules.warnings.iter().cloned()));
+        warnings.sort();
+        warnings.dedup();
+        assembled.never_disrupt = workload.all_rules().any(|rules| rules.never_disrupt);
+        assembled.pods = drafts.iter().map(|draft| draft.pod.map(|pod| pod.key.clone())).collect();
+    }
+
+    /// Adds the members, with every one that has no node as pending.
+    fn draft_members<'a>(
+        &self,
+        gang: &mut Gang,
+        workload: &'a Workload,
+        entry: &Entry,
+        seated: &[SeatedRole<'a>],
+    ) -> Vec<Draft<'a>> {
+        let mut drafts = Vec::with_capacity(workload.size());
+        for (role, seated) in workload.roles.iter().zip(seated) {
+            // Admission may have added to the template, so a pod that exists is the better guide to those to come.
+            let sibling = seated.seats.iter().find_map(|seat| match seat {
+                Occupant::Pod(_, member) if member.seat.template.gate.is_none() => Some(&member.seat.template),
+                _ => None,
+            });
+            for (index, seat) in (0..).zip(&seated.seats) {
+                let (pod, template) = match *seat {
+                    Occupant::Pod(pod, member) => (Some(pod), &member.seat.template),
+                    Occupant::Nobody | Occupant::Finished => (None, sibling.unwrap_or(&role.template)),
+                };
+                let held = || entry.holds.get(&(role.name.clone(), index)).map(|hold| &hold.node);
+                let (state, shape) = match pod.and_then(Pod::holder).or_else(held) {
+                    _ if matches!(seat, Occupant::Finished) => (MemberState::Finished, template.shape.clone()),
+                    Some(node) => (MemberState::Bound(node.clone()), template.shape.clone()),
+                    None => (MemberState::Pending, self.repelled(&gang.id.namespace, template)),
+                };
+                gang.members.push(Member { role: role.name.clone(), index, shape, state });
+                let exists = pod.is_some() || (self.scope == Scope::Files && entry.workload.is_some());
+                drafts.push(Draft { pod, template, start: role.start, ready: exists && template.gate.is_none() });
+            }
+        }
+        drafts
+    }
+
+    /// The template's shape, kept off the nodes that other pods' anti-affinity bars it from.
+    pub(super) fn repelled(&self, namespace: &Name, template: &Template) -> Arc<Shape> {
+        let repelled = self.repulsions.against(namespace, &template.labels, &self.world);
+        if repelled.is_empty() {
+            return template.shape.clone();
+        }
+        let mut shape = Shape::clone(&template.shape);
+        shape.filter.repelled = repelled;
+        Arc::new(shape)
+    }
+
+    /// Decides which members without a pod get room, and says what is missing if the gang cannot start yet.
+    ///
+    /// Nothing is planned until the pods of the minimum exist, since a quota can hold some back for good. From then on
+    /// room is planned for all, so that a gang whose pods come in batches starts where it fits whole. A gang that has
+    /// started plans only for the missing part of its minimum, and only when some pod is there to be placed.
+    fn settle_absent(&self, gang: &mut Gang, drafts: &[Draft]) -> Option<Reason> {
+        let (mandatory, started) = (gang.mandatory(), gang.has_bound());
+        let is_pending = |rank: &usize| gang.members[*rank].state == MemberState::Pending;
+        let pending: Vec<_> = (0..drafts.len()).filter(is_pending).collect();
+        let due =
+            |rank: usize| drafts[rank].start != Start::AfterComplete || mandatory[rank] || drafts[rank].pod.is_some();
+        let any_ready = pending.iter().any(|&rank| drafts[rank].ready && due(rank));
+
+        let awaited = |&&rank: &&usize| mandatory[rank] && (drafts[rank].start != Start::AfterReady || !any_ready);
+        let needed: Vec<_> = pending.iter().filter(awaited).map(|&rank| &drafts[rank]).collect();
+        let mut gates = needed.iter().filter_map(|draft| draft.template.gate.as_ref());
+        let present = needed.iter().filter(|draft| draft.ready).count();
+        // Files hold all that will ever be known, so there a started gang is told what it lacks as well.
+        let incomplete = match gates.next() {
+            _ if started && self.scope != Scope::Files => None,
+            Some(gate) => Some(Reason::Gated { pods: 1 + gates.count(), gate: gate.clone() }),
+            None => (present < needed.len()).then_some(Reason::MembersMissing { present, needed: needed.len() }),
+        };
+        let fresh = !started && mandatory.contains(&true);
+        for rank in pending {
+            let planned_ahead =
+                incomplete.is_some() || (any_ready && (mandatory[rank] || (fresh && self.scope != Scope::Files)));
+            if !(due(rank) && (drafts[rank].ready || planned_ahead)) {
+                gang.members[rank].state = MemberState::Absent;
+            }
+        }
+        incomplete
+    }
+
+    /// The highest of its pods'. The API server resolves the class for pods that exist.
+    fn priority(&self, drafts: &[Draft], warnings: &mut Vec<String>) -> i32 {
+        let distinct = drafts.chunk_by(|a, b| std::ptr::eq(a.template, b.template)).map(|run| run[0].template);
+        let resolved = distinct.filter_map(|template| match (template.priority, &template.priority_class) {
+            (Some(priority), _) => Some(priority),
+            _ if self.scope != Scope::Files => None,
+            (None, None) => self.priorities.values().filter(|class| class.1).map(|class| class.0).min(),
+            (None, Some(class)) => self.priorities.get(class).map(|class| class.0).or_else(|| {
+                warnings.push(format!("PriorityClass `{class}` is not in the input, so its priority is taken as 0"));
+                None
+            }),
+        });
+        resolved.max().unwrap_or(0)
+    }
+
+    fn topology_for(&self, workload: &Workload, warnings: &mut Vec<String>) -> Result<Choice<'_>, Reason> {
+        let mut named = workload.all_rules().filter_map(|rules| Some((rules.dialect, rules.topology.as_ref()?)));
+        let Some((dialect, name)) = named.next() else {
+            let dialect = workload.all_rules().filter(|rules| rules.places()).map(|rules| rules.dialect).max();
+            let choice = self.topologies.choose(dialect.unwrap_or_default(), None)?;
+            if dialect == Some(Dialect::Kai) {
+                warnings.push(format!(
+                    "it names a level but no kai.scheduler/topology, which KAI would ignore; topology `{}` is used",
+                    choice.name
+                ));
+            }
+            return Ok(choice);
+        };
+        match named.find(|(_, other)| *other != name) {
+            Some((_, other)) => {
+                Err(malformed(other, format!("It names two topologies, `{name}` and `{other}`; a gang has one")))
+            }
+            None => self.topologies.choose(dialect, Some(name)),
+        }
+    }
+}

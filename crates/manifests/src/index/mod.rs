@@ -1,0 +1,333 @@
+//! Keeps the engine's world in step with a changing set of objects.
+//!
+//! Objects may come in any order. Nodes and load reach the world at once; a gang is assembled again in the next
+//! [`cycle`](Index::cycle) after something about it changed.
+
+mod assemble;
+mod promises;
+mod roster;
+mod seating;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use closeranks_engine::{Closure, GangId, Millis, Name, Node, Plan, Reason, Shape, Violation, World, check};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use roster::Roster;
+
+use crate::anti_affinity::Repulsions;
+use crate::kind::{Key, Kind};
+use crate::pod::Pod;
+use crate::reader::{Content, Object, Scope};
+use crate::rules::Dialect;
+use crate::topologies::{Declared, Topologies};
+use crate::workloads::Workload;
+
+/// All that is known of one gang.
+#[derive(Default)]
+struct Entry {
+    workload: Option<Box<Workload>>,
+    pods: FxHashSet<Key>,
+    /// Nodes kept for members whose pods do not exist yet, by role and index.
+    holds: BTreeMap<(Name, u32), Hold>,
+    /// Set by the driver while the gang should not be planned.
+    held_back: Option<Reason>,
+    /// The pod of each rank, as last assembled.
+    seated: Vec<Option<Key>>,
+    never_disrupt: bool,
+    warnings: Vec<String>,
+}
+
+struct Hold {
+    node: Name,
+    shape: Arc<Shape>,
+}
+
+/// What one cycle did.
+#[derive(Debug, Default)]
+pub struct Cycle {
+    /// Its placements have passed the checker and are promised.
+    pub plan: Plan,
+    /// Placements that did not pass, and were dropped whole. Any of these is a bug in the engine.
+    pub violations: Vec<Violation>,
+    /// The gangs whose pods, rules, promises or reasons may have changed, some of which may be gone.
+    pub changed: Vec<GangId>,
+}
+
+pub struct Index {
+    scope: Scope,
+    world: World,
+    /// As described, before any is closed for load of unknown size.
+    nodes: FxHashMap<Name, Node>,
+    unsized_pods: FxHashMap<Name, u32>,
+    pods: FxHashMap<Key, Pod>,
+    entries: FxHashMap<GangId, Entry>,
+    topologies: Topologies,
+    /// Each class's value, and whether it is the default.
+    priorities: FxHashMap<Name, (i32, bool)>,
+    repulsions: Repulsions,
+    stale: FxHashSet<GangId>,
+    /// Gangs whose pods changed in ways that do not bear on placement.
+    noticed: FxHashSet<GangId>,
+    labels_changed: bool,
+    now: Option<Millis>,
+}
+
+impl Index {
+    pub fn new(scope: Scope) -> Self {
+        Index {
+            scope,
+            world: World::default(),
+            nodes: FxHashMap::default(),
+            unsized_pods: FxHashMap::default(),
+            pods: FxHashMap::default(),
+            entries: FxHashMap::default(),
+            topologies: Topologies::default(),
+            priorities: FxHashMap::default(),
+            repulsions: Repulsions::default(),
+            stale: FxHashSet::default(),
+            noticed: FxHashSet::default(),
+            labels_changed: false,
+            now: None,
+        }
+    }
+
+    /// Gangs that state no creation time are taken to be submitted then; with `None`, after all others.
+    pub fn set_time(&mut self, now: Option<Millis>) {
+        self.now = now;
+    }
+
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn pod(&self, key: &Key) -> Option<&Pod> {
+        self.pods.get(key)
+    }
+
+    pub fn apply(&mut self, object: Object) {
+        let key = &object.key;
+        match object.content {
+            Content::Nothing => self.remove(key),
+            Content::Node(node) => self.set_node(&key.name, Some(node)),
+            Content::Pod(pod) => self.set_pod(key, Some(pod)),
+            Content::Workload(workload) => self.set_workload(key, Some(workload)),
+            Content::Topology(declared) => self.set_topology(key, Some(declared)),
+            Content::Priority { value, is_default } => {
+                self.priorities.insert(key.name.clone(), (value, is_default));
+                self.stale.extend(self.entries.keys().cloned());
+            }
+        }
+    }
+
+    pub fn remove(&mut self, key: &Key) {
+        match key.kind {
+            Kind::Node => self.set_node(&key.name, None),
+            Kind::Pod => self.set_pod(key, None),
+            Kind::Job | Kind::JobSet | Kind::PyTorchJob => self.set_workload(key, None),
+            Kind::Topology | Kind::KaiTopology => self.set_topology(key, None),
+            Kind::PriorityClass => drop(self.priorities.remove(&key.name)),
+        }
+    }
+
+    /// Removes the objects of a kind that a fresh list did not have.
+    pub fn retain(&mut self, kind: Kind, listed: &FxHashSet<Key>) {
+        let unscoped = |name: &Name| Key { kind, namespace: Name::default(), name: name.clone() };
+        let known: Vec<Key> = match kind {
+            Kind::Node => self.nodes.keys().map(unscoped).collect(),
+            Kind::Pod => self.pods.keys().cloned().collect(),
+            Kind::Topology | Kind::KaiTopology => self.topologies.names(dialect(kind)).map(unscoped).collect(),
+            Kind::PriorityClass => self.priorities.keys().map(unscoped).collect(),
+            Kind::Job | Kind::JobSet | Kind::PyTorchJob => (self.entries.keys())
+                .filter(|id| *id.kind == *kind.name())
+                .map(|id| Key { kind, namespace: id.namespace.clone(), name: id.name.clone() })
+                .collect(),
+        };
+        known.iter().filter(|key| !listed.contains(key)).for_each(|key| self.remove(key));
+    }
+
+    /// Plans for what has changed, checks the plan, and promises the nodes of each placement that passes.
+    pub fn cycle(&mut self) -> Cycle {
+        self.refresh();
+        let mut plan = self.world.plan();
+        let violations = check(&self.world, &plan);
+        plan.placements.retain(|placement| violations.iter().all(|violation| violation.gang != placement.gang));
+        for Violation { gang, fault } in &violations {
+            self.world.park(gang, Reason::FailedCheck { fault: fault.to_string() });
+            self.noticed.insert(gang.clone());
+        }
+        plan.placements.iter().for_each(|placement| self.promise(placement));
+        self.refresh();
+        self.noticed.extend(plan.waits.iter().map(|wait| wait.gang.clone()));
+        let mut changed: Vec<_> = self.noticed.drain().collect();
+        // Binds are sent in this order, and the gangs that were served first should start first.
+        let turns: FxHashMap<_, _> = plan.placements.iter().map(|placement| &placement.gang).zip(0..).collect();
+        changed.sort_by_cached_key(|id| (turns.get(id).copied().unwrap_or(usize::MAX), id.clone()));
+        Cycle { plan, violations, changed }
+    }
+
+    /// Whether a cycle now would have something to do.
+    pub fn has_work(&self) -> bool {
+        !self.stale.is_empty() || !self.noticed.is_empty() || self.labels_changed || self.world.has_work()
+    }
+
+    /// Has the next cycle bring every waiting gang's reason up to date.
+    pub fn reconsider_all(&mut self) {
+        self.world.reconsider_all();
+    }
+
+    /// Keeps a gang from being planned, and has it report this reason, until called with `None`.
+    pub fn hold_back(&mut self, id: &GangId, reason: Option<Reason>) {
+        if let Some(entry) = self.entries.get_mut(id).filter(|entry| entry.held_back != reason) {
+            entry.held_back = reason;
+            self.stale.insert(id.clone());
+        }
+    }
+
+    /// The name in the world of the topology of gangs that name none, unless that Topology is invalid.
+    pub fn default_topology(&mut self) -> Option<Name> {
+        self.refresh();
+        let choice = self.topologies.choose(Dialect::Native, None).ok()?;
+        self.world.set_topology(choice.name.clone(), choice.topology.clone());
+        Some(choice.name)
+    }
+
+    fn refresh(&mut self) {
+        if std::mem::take(&mut self.labels_changed) {
+            let inferred = self.topologies.infer();
+            inferred.into_iter().for_each(|name| self.topology_changed(&name));
+            if !self.repulsions.is_empty() {
+                self.stale_pending();
+            }
+        }
+        while !self.stale.is_empty() {
+            for id in std::mem::take(&mut self.stale) {
+                self.reassemble(&id);
+                self.noticed.insert(id);
+            }
+        }
+    }
+
+    fn reassemble(&mut self, id: &GangId) {
+        let Some(entry) = self.entries.get(id) else { return };
+        let Some(assembled) = self.assemble(id, entry) else {
+            self.drop_holds(id);
+            self.world.remove_gang(id);
+            match self.entries.get_mut(id) {
+                Some(entry) if entry.workload.is_some() || !entry.pods.is_empty() => entry.seated.clear(),
+                _ => drop(self.entries.remove(id)),
+            }
+            return;
+        };
+        // A tree costs memory for every node, so only the topologies that gangs use have one.
+        if let Some(topology) = assembled.new_topology {
+            self.world.set_topology(assembled.gang.topology.clone(), topology);
+        }
+        if let Some(entry) = self.entries.get_mut(id) {
+            (entry.seated, entry.never_disrupt, entry.warnings) =
+                (assembled.pods, assembled.never_disrupt, assembled.warnings);
+        }
+        self.world.set_gang(assembled.gang);
+        self.hand_over_holds(id);
+    }
+
+    fn stale_pending(&mut self) {
+        self.stale.extend(self.world.gangs().filter(|gang| gang.has_pending()).map(|gang| gang.id.clone()));
+    }
+
+    fn topology_changed(&mut self, name: &Name) {
+        self.world.remove_topology(name);
+        self.stale.extend(self.entries.keys().cloned());
+    }
+
+    fn set_topology(&mut self, key: &Key, declared: Option<Declared>) {
+        if let Some(name) = self.topologies.set(dialect(key.kind), &key.name, declared) {
+            self.topology_changed(&name);
+        }
+    }
+
+    fn set_node(&mut self, name: &Name, node: Option<Node>) {
+        let before = self.nodes.remove(name);
+        if before.as_ref().map(|node| &node.labels) != node.as_ref().map(|node| &node.labels) {
+            before.iter().for_each(|before| self.topologies.counts.count(&before.labels, -1));
+            node.iter().for_each(|node| self.topologies.counts.count(&node.labels, 1));
+            self.labels_changed = true;
+        }
+        let changed = before != node;
+        self.nodes.extend(node.map(|node| (name.clone(), node)));
+        if changed {
+            self.publish_node(name);
+        }
+    }
+
+    fn publish_node(&mut self, name: &Name) {
+        let Some(mut node) = self.nodes.get(name).cloned() else { return self.world.remove_node(name) };
+        node.closed = node.closed.or(self.unsized_pods.contains_key(name).then_some(Closure::UnknownLoad));
+        self.world.set_node(node);
+    }
+
+    fn set_workload(&mut self, key: &Key, workload: Option<Box<Workload>>) {
+        let id = GangId { name: key.name.clone(), namespace: key.namespace.clone(), kind: key.kind.name().into() };
+        if self.entries.get(&id).and_then(|entry| entry.workload.as_ref()) != workload.as_ref() {
+            self.entries.entry(id.clone()).or_default().workload = workload;
+            self.stale.insert(id);
+        }
+    }
+
+    fn set_pod(&mut self, key: &Key, mut pod: Option<Pod>) {
+        let before = self.pods.remove(key);
+        if let (Some(before), Some(pod)) = (&before, &mut pod)
+            && before.uid == pod.uid
+            && pod.is_unbound()
+        {
+            pod.promise.clone_from(&before.promise);
+        }
+        let load = |pod: &Option<Pod>| pod.as_ref().map(|pod| (pod.holder().cloned(), pod.requests.clone()));
+        if load(&before) != load(&pod) {
+            pod.iter().for_each(|pod| self.charge(pod, true));
+            before.iter().for_each(|before| self.charge(before, false));
+        }
+
+        let same_seat = before.as_ref().zip(pod.as_ref()).is_some_and(|(a, b)| {
+            let seats = a.member.as_ref().zip(b.member.as_ref());
+            (&a.uid, a.phase, a.holder()) == (&b.uid, b.phase, b.holder())
+                && seats.is_some_and(|(a, b)| a.gang == b.gang && a.seat == b.seat)
+        });
+        for (record, present) in [(&before, false), (&pod, true)] {
+            let Some(member) = record.as_ref().and_then(|pod| pod.member.as_ref()) else { continue };
+            let pods = &mut self.entries.entry(member.gang.clone()).or_default().pods;
+            let _ = if present { pods.insert(key.clone()) } else { pods.remove(key) };
+            if same_seat { &mut self.noticed } else { &mut self.stale }.insert(member.gang.clone());
+        }
+        self.pods.extend(pod.map(|pod| (key.clone(), pod)));
+    }
+
+    /// Counts a pod against the node that it holds, or stops doing so.
+    fn charge(&mut self, pod: &Pod, add: bool) {
+        let Some(node) = pod.holder() else { return };
+        match (&pod.requests, add) {
+            (Some(requests), true) => self.world.occupy(node, requests),
+            (Some(requests), false) => self.world.vacate(node, requests),
+            (None, _) => {
+                let pods = self.unsized_pods.remove(node).unwrap_or(0).saturating_add_signed(if add { 1 } else { -1 });
+                self.unsized_pods.extend((pods > 0).then(|| (node.clone(), pods)));
+                self.publish_node(node);
+            }
+        }
+        for term in &pod.repels {
+            if add { self.repulsions.add(term, node) } else { self.repulsions.remove(term, node) }
+        }
+        if !pod.repels.is_empty() {
+            self.stale_pending();
+        }
+    }
+}
+
+fn dialect(kind: Kind) -> Dialect {
+    if kind == Kind::KaiTopology { Dialect::Kai } else { Dialect::Native }
+}

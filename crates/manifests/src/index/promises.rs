@@ -1,0 +1,113 @@
+//! Nodes that were given to members by a plan, until the cluster shows the pods bound.
+//!
+//! A member whose pod exists gets a promise on that pod. One whose pod does not gets a hold, which becomes a promise
+//! when the pod appears. Both charge the node and count the member as bound. Neither outlives the process: after a
+//! restart the gang is partly bound, and is finished first.
+
+use closeranks_engine::{GangId, Name, Placement, Shape};
+
+use super::{Hold, Index};
+use crate::kind::Key;
+use crate::pod::Promise;
+
+impl Index {
+    pub(super) fn promise(&mut self, placement: &Placement) {
+        let id = &placement.gang;
+        for assignment in &placement.assignments {
+            let Some(member) = self.world.gang(id).map(|gang| gang.members[assignment.rank].clone()) else { return };
+            let node = assignment.node.clone();
+            if let Some(pod) = self.ungated_pod(id, assignment.rank) {
+                self.set_promise(&pod, Some(Promise { node, index: member.index }));
+            } else if let Some(entry) = self.entries.get_mut(id) {
+                self.world.occupy(&node, &member.shape.requests);
+                entry.holds.insert((member.role, member.index), Hold { node, shape: member.shape });
+            }
+        }
+        self.stale.insert(id.clone());
+    }
+
+    /// Gives up a pod's promise. No bind of it may be under way.
+    pub fn withdraw(&mut self, pod: &Key) {
+        self.set_promise(pod, None);
+    }
+
+    /// Gives up the nodes kept for a gang's pods that do not exist yet.
+    pub fn drop_holds(&mut self, id: &GangId) {
+        let holds = self.entries.get_mut(id).map(|entry| std::mem::take(&mut entry.holds)).unwrap_or_default();
+        for hold in holds.values() {
+            self.world.vacate(&hold.node, &hold.shape.requests);
+            self.stale.insert(id.clone());
+        }
+    }
+
+    /// Whether a pod may still be bound as promised: its gang still wants it, and the node is open and has the room.
+    pub fn is_sound(&self, pod: &Key) -> bool {
+        let Some(pod) = self.pods.get(pod) else { return false };
+        let (Some(promise), Some(member)) = (&pod.promise, &pod.member) else { return false };
+        let stopped =
+            self.entries.get(&member.gang).and_then(|entry| entry.workload.as_ref()).is_some_and(|w| w.suspended);
+        let wanted = self.world.gang(&member.gang).is_some_and(|gang| !gang.members.is_empty()) && !stopped;
+        wanted && self.bears(&promise.node, &self.repelled(&pod.key.namespace, &member.seat.template))
+    }
+
+    /// Turns each hold whose pod has appeared into a promise, and drops those that no longer serve.
+    pub(super) fn hand_over_holds(&mut self, id: &GangId) {
+        let (Some(entry), Some(gang)) = (self.entries.get_mut(id), self.world.gang(id)) else { return };
+        if entry.holds.is_empty() {
+            return;
+        }
+        let mut holds = std::mem::take(&mut entry.holds);
+        let stopped = entry.workload.as_ref().is_some_and(|workload| workload.suspended);
+        let (mut kept, mut ended) = (Vec::new(), Vec::new());
+        for (rank, member) in gang.members.iter().enumerate().filter(|_| !stopped) {
+            let Some((seat, hold)) = holds.remove_entry(&(member.role.clone(), member.index)) else { continue };
+            let pod = self.ungated_pod(id, rank).and_then(|key| self.pods.get(&key));
+            match pod.and_then(|pod| Some((pod, &pod.member.as_ref()?.seat.template))) {
+                None if member.node() == Some(&hold.node) => kept.push((seat, hold)),
+                Some((pod, template))
+                    if pod.holder().is_none()
+                        && template.obstacle.is_none()
+                        && template.shape.requests == hold.shape.requests
+                        && self.bears(&hold.node, &self.repelled(&id.namespace, template)) =>
+                {
+                    ended.push((Some((pod.key.clone(), member.index)), hold));
+                }
+                _ => ended.push((None, hold)),
+            }
+        }
+        for (heir, hold) in ended.into_iter().chain(holds.into_values().map(|hold| (None, hold))) {
+            if let Some((pod, index)) = heir {
+                self.set_promise(&pod, Some(Promise { node: hold.node.clone(), index }));
+            }
+            self.world.vacate(&hold.node, &hold.shape.requests);
+            self.stale.insert(id.clone());
+        }
+        if let Some(entry) = self.entries.get_mut(id) {
+            entry.holds.extend(kept);
+        }
+    }
+
+    fn ungated_pod(&self, id: &GangId, rank: usize) -> Option<Key> {
+        let key = self.entries.get(id)?.seated.get(rank)?.as_ref()?;
+        (!self.pods.get(key)?.member.as_ref()?.is_gated()).then(|| key.clone())
+    }
+
+    /// Whether a node that is charged for a pod of this shape is open to it, and not overcommitted.
+    fn bears(&self, node: &Name, shape: &Shape) -> bool {
+        self.world.node(node).is_some_and(|view| {
+            view.node.admits(&shape.filter)
+                && shape.requests.iter().all(|(resource, _)| view.load(resource) <= view.node.allocatable.get(resource))
+        })
+    }
+
+    fn set_promise(&mut self, key: &Key, promise: Option<Promise>) {
+        let Some(mut pod) = self.pods.remove(key) else { return };
+        if pod.is_unbound() && pod.promise != promise {
+            self.charge(&pod, false);
+            pod.promise = promise;
+            self.charge(&pod, true);
+            self.stale.extend(pod.member.as_ref().map(|member| member.gang.clone()));
+        }
+        self.pods.insert(key.clone(), pod);
+    }
+}

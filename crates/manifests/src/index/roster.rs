@@ -1,0 +1,82 @@
+//! One gang as a driver or a report sees it: the engine's gang, and the objects behind it.
+
+use closeranks_engine::{Gang, GangId, Reason};
+
+use super::{Entry, Index};
+use crate::kind::{Key, Kind};
+use crate::pod::{Membership, Pod};
+
+#[derive(Clone, Copy)]
+pub struct Roster<'a> {
+    index: &'a Index,
+    id: &'a GangId,
+    entry: &'a Entry,
+}
+
+impl Index {
+    pub fn roster(&self, id: &GangId) -> Option<Roster<'_>> {
+        self.entries.get_key_value(id).map(|(id, entry)| Roster { index: self, id, entry })
+    }
+}
+
+impl<'a> Roster<'a> {
+    /// `None` once it has ended.
+    pub fn gang(&self) -> Option<&'a Gang> {
+        self.index.world.gang(self.id)
+    }
+
+    pub fn reason(&self) -> Option<&'a Reason> {
+        self.index.world.reason(self.id)
+    }
+
+    /// All its pods, members or not, in no order.
+    pub fn pods(&self) -> impl Iterator<Item = (&'a Pod, &'a Membership)> + use<'a> {
+        let index = self.index;
+        self.entry
+            .pods
+            .iter()
+            .filter_map(|key| index.pods.get(key))
+            .filter_map(|pod| Some((pod, pod.member.as_deref()?)))
+    }
+
+    /// The pods that are members, by rank.
+    pub fn members(&self) -> impl Iterator<Item = (&'a Pod, &'a Membership)> + use<'a> {
+        let index = self.index;
+        let pods = self.entry.seated.iter().flatten().filter_map(|key| index.pods.get(key));
+        pods.filter_map(|pod| Some((pod, pod.member.as_deref()?)))
+    }
+
+    pub fn pod_of(&self, rank: usize) -> Option<&'a Pod> {
+        self.index.pods.get(self.entry.seated.get(rank)?.as_ref()?)
+    }
+
+    /// The object that states the gang and makes its pods again, with its UID.
+    pub fn owner(&self) -> Option<(Key, Option<&'a str>)> {
+        let workload = self.entry.workload.as_ref()?;
+        let kind = Kind::ALL.into_iter().find(|kind| *kind.name() == *self.id.kind)?;
+        Some((Key { kind, namespace: self.id.namespace.clone(), name: self.id.name.clone() }, workload.uid.as_deref()))
+    }
+
+    /// Whether its owner carries the mark of having been suspended by closeranks.
+    pub fn is_marked(&self) -> bool {
+        self.entry.workload.as_ref().is_some_and(|workload| workload.marked)
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.entry.workload.as_ref().is_some_and(|workload| workload.suspended)
+    }
+
+    /// Whether nodes are kept for pods of it that do not exist yet.
+    pub fn has_holds(&self) -> bool {
+        !self.entry.holds.is_empty()
+    }
+
+    pub fn may_be_disrupted(&self) -> bool {
+        !self.entry.never_disrupt
+    }
+
+    /// Things its author should know, which do not stop it.
+    pub fn warnings(&self) -> &'a [String] {
+        &self.entry.warnings
+    }
+}

@@ -1,0 +1,31 @@
+//! Kubernetes objects, translated into the engine's model.
+//!
+//! A [`Reader`] turns one object into a compact [`Object`]. An [`Index`] takes those in any order and keeps the engine's
+//! world current. `closeranks plan` feeds it from [`files`], and `closeranks run` from watches; nothing here knows which.
+
+mod anti_affinity;
+mod api;
+mod crd;
+pub mod files;
+mod index;
+mod inference;
+mod kind;
+mod node;
+mod pod;
+mod quantity;
+mod reader;
+mod requests;
+mod rules;
+mod template;
+mod topologies;
+mod workloads;
+
+pub use crd::definitions;
+pub use index::{Cycle, Index, Roster};
+pub use kind::{Key, Kind};
+pub use pod::{Membership, Phase, Pod, Promise};
+pub use reader::{Object, Reader, Scope};
+pub use rules::{ASSIGNED_INDEX, SUSPENDED};
+
+/// The `schedulerName` served unless another is asked for.
+pub const SCHEDULER_NAME: &str = "closeranks";

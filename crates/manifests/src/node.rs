@@ -1,0 +1,50 @@
+//! A Node, as the engine sees it.
+
+use closeranks_engine::{Closure, Effect, HOST_LABEL, Name, Node, POD_SLOTS, Taint};
+
+use crate::api;
+use crate::reader::Interner;
+use crate::requests::amounts;
+
+const CORDON: &str = "node.kubernetes.io/unschedulable";
+/// What some label writers put where they found no topology.
+const PLACEHOLDERS: [&str; 1] = ["no-imds-data"];
+/// The kubelet's default, for nodes written by hand.
+const DEFAULT_POD_SLOTS: u64 = 110;
+
+/// `written` tells that the node comes from a file, where it may lack what every kubelet reports.
+pub(crate) fn translate(node: &api::Node, name: &Name, written: bool, names: &mut Interner<str>) -> Node {
+    let api::NodeStatus { capacity, allocatable, conditions } = &node.status;
+    let stated = if allocatable.is_empty() { capacity } else { allocatable };
+    let mut allocatable = amounts(stated);
+    if written && !stated.contains_key(POD_SLOTS) {
+        allocatable.set(&POD_SLOTS.into(), DEFAULT_POD_SLOTS);
+    }
+
+    let mut taints: Vec<_> = node.spec.taints.iter().filter_map(taint).collect();
+    if node.spec.unschedulable && !taints.iter().any(|taint| &*taint.key == CORDON) {
+        taints.push(Taint { key: CORDON.into(), value: Name::default(), effect: Effect::NoSchedule });
+    }
+
+    let labels = node.metadata.labels.iter().filter(|(_, value)| !PLACEHOLDERS.contains(&value.as_str()));
+    let labels = labels.map(|(key, value)| (key.as_str(), value.as_str()));
+    let hostname = (written && !node.metadata.labels.contains_key(HOST_LABEL)).then_some((HOST_LABEL, &**name));
+    // One member on a dead node stalls its whole gang, so not even a pod that tolerates everything is sent there.
+    let not_ready = conditions.iter().any(|condition| condition.r#type == "Ready" && !condition.is_true());
+    Node {
+        name: name.clone(),
+        labels: labels.chain(hostname).map(|(key, value)| (names.text(key), names.text(value))).collect(),
+        taints,
+        allocatable: allocatable.iter().map(|(resource, amount)| (names.text(resource), amount)).collect(),
+        closed: not_ready.then_some(Closure::NotReady),
+    }
+}
+
+fn taint(taint: &api::Taint) -> Option<Taint> {
+    let effect = match taint.effect {
+        api::Effect::NoSchedule | api::Effect::Any => Effect::NoSchedule,
+        api::Effect::NoExecute => Effect::NoExecute,
+        api::Effect::PreferNoSchedule => return None,
+    };
+    Some(Taint { key: taint.key.as_str().into(), value: taint.value.as_str().into(), effect })
+}

@@ -1,0 +1,206 @@
+//! A pod: the load that it puts on a node and, if it is ours to place, its part in a gang.
+
+use std::sync::Arc;
+
+use closeranks_engine::{GangId, Millis, Name, Reason, Resources};
+
+use crate::anti_affinity::Repulsion;
+use crate::api::{self, Meta};
+use crate::kind::{Key, Kind, group_of};
+use crate::reader::{Reader, Scope};
+use crate::rules::{self, ASSIGNED_INDEX, Stated, malformed};
+use crate::template::{Template, non_empty};
+use crate::workloads::{Tags, WORKER};
+use crate::{SCHEDULER_NAME, requests};
+
+const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+/// Owners whose pods must start together but whose size is not read yet.
+const UNREAD_GANG_OWNERS: [(&str, &str); 8] = [
+    ("kubeflow.org", "MPIJob"),
+    ("kubeflow.org", "TFJob"),
+    ("kubeflow.org", "JAXJob"),
+    ("kubeflow.org", "XGBoostJob"),
+    ("kubeflow.org", "PaddleJob"),
+    ("ray.io", "RayCluster"),
+    ("batch.volcano.sh", "Job"),
+    ("grove.io", "PodClique"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Active,
+    /// Being deleted. It keeps its resources until it is gone, but is no longer a member.
+    Terminating,
+    Succeeded,
+    Failed,
+}
+
+/// A node that a pod is about to be bound to. The node is charged from before the request until the outcome is seen.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Promise {
+    pub node: Name,
+    /// The pod's index within its role.
+    pub index: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pod {
+    pub key: Key,
+    pub uid: Name,
+    pub node: Option<Name>,
+    pub promise: Option<Promise>,
+    pub phase: Phase,
+    pub member: Option<Box<Membership>>,
+    /// `None` if its size could not be read.
+    pub(crate) requests: Option<Arc<Resources>>,
+    pub(crate) repels: Box<[Repulsion]>,
+}
+
+impl Pod {
+    /// The node whose resources it holds.
+    pub fn holder(&self) -> Option<&Name> {
+        let node = self.node.as_ref().or(self.promise.as_ref().map(|promise| &promise.node));
+        node.filter(|_| matches!(self.phase, Phase::Active | Phase::Terminating))
+    }
+
+    /// Whether it still needs a bind, promised or not.
+    pub fn is_unbound(&self) -> bool {
+        self.phase == Phase::Active && self.node.is_none()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Membership {
+    pub gang: GangId,
+    pub resource_version: String,
+    pub created: Option<Millis>,
+    pub bound_at: Option<Millis>,
+    /// The reason and message of its `PodScheduled=False` condition.
+    pub waiting: Option<(String, String)>,
+    pub(crate) seat: Seat,
+}
+
+impl Membership {
+    pub fn is_gated(&self) -> bool {
+        self.seat.template.gate.is_some()
+    }
+}
+
+/// All that the gang is assembled from.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Seat {
+    pub owner: Owner,
+    pub role: Name,
+    /// Which of a replicated role's Jobs it is in.
+    pub copy: u32,
+    pub index: Option<u32>,
+    /// The index that it was bound with.
+    pub assigned: Option<u32>,
+    pub template: Template,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Owner {
+    /// An object states the gang. The UID tells its pods from those of an earlier one of the same name.
+    Object { uid: Option<Name> },
+    /// The pods state it themselves.
+    Pods(Box<Tags>),
+}
+
+/// `None` for a pod that no longer matters. `unreadable` says why most of it could not be read.
+pub(crate) fn translate(pod: &api::Pod, key: Key, unreadable: Option<&str>, reader: &mut Reader) -> Option<Pod> {
+    let phase = match pod.status.phase.as_str() {
+        "Succeeded" => Phase::Succeeded,
+        "Failed" => Phase::Failed,
+        _ if pod.metadata.deletion_timestamp.is_some() => Phase::Terminating,
+        _ => Phase::Active,
+    };
+    let node = non_empty(&pod.spec.node_name).map(|name| reader.names.text(&name));
+    let member = membership(pod, &key, unreadable, reader).map(Box::new);
+    let holds_resources = node.is_some() && matches!(phase, Phase::Active | Phase::Terminating);
+    if member.is_none() && !holds_resources {
+        return None;
+    }
+    let requests = match &member {
+        Some(member) => member.seat.template.shape.requests.clone(),
+        None => requests::of_pod(&pod.spec, &pod.status),
+    };
+    Some(Pod {
+        uid: pod.metadata.uid.as_str().into(),
+        node,
+        promise: None,
+        phase,
+        member,
+        requests: unreadable.is_none().then(|| reader.requests.value(requests)),
+        repels: Repulsion::of_pod(&pod.spec, &key.namespace),
+        key,
+    })
+}
+
+fn membership(pod: &api::Pod, key: &Key, unreadable: Option<&str>, reader: &mut Reader) -> Option<Membership> {
+    let api::Pod { metadata: meta, spec, status } = pod;
+    if !reader.scope.serves(&spec.scheduler_name) {
+        return None;
+    }
+    let number = |key: &str| meta.tag(key).and_then(|text| text.parse().ok());
+    let owner = meta.owner().map(|owner| (Kind::find(&owner.api_version, &owner.kind), owner));
+    let (kind, name, uid, role, copy, index) = match (owner, meta.tag("jobset.sigs.k8s.io/jobset-name")) {
+        (Some((Some(Kind::Job), _)), Some(name)) => {
+            let role = meta.tag("jobset.sigs.k8s.io/replicatedjob-name").unwrap_or_default();
+            let (uid, copy) = (meta.tag("jobset.sigs.k8s.io/jobset-uid"), number("jobset.sigs.k8s.io/job-index"));
+            (Kind::JobSet, name, uid, role, copy, number(COMPLETION_INDEX))
+        }
+        (Some((Some(Kind::Job), job)), None) => {
+            (Kind::Job, &*job.name, Some(&*job.uid), WORKER, None, number(COMPLETION_INDEX))
+        }
+        (Some((Some(Kind::PyTorchJob), job)), _) => {
+            let role = meta.tag("training.kubeflow.org/replica-type").unwrap_or_default();
+            (Kind::PyTorchJob, &*job.name, Some(&*job.uid), role, None, number("training.kubeflow.org/replica-index"))
+        }
+        _ => {
+            let name = meta.tag(rules::GANG);
+            // In a dump, the running pods of other schedulers are load, not workloads to report on.
+            let mere_load = name.is_none() && !spec.node_name.is_empty() && spec.scheduler_name != SCHEDULER_NAME;
+            if mere_load && reader.scope == Scope::Files {
+                return None;
+            }
+            (Kind::Pod, name.unwrap_or(&key.name), None, meta.tag(rules::ROLE).unwrap_or(WORKER), None, None)
+        }
+    };
+
+    let mut template = Template::new(meta, spec, status, reader);
+    if let Some(why) = unreadable {
+        template.obstacle = Some(malformed("", format!("Pod {} cannot be read: {why}", key.name)));
+    }
+    let (kind, owner) = match kind {
+        Kind::Pod => {
+            let tags = Tags::read(meta, Stated::read(meta), unread_owner(meta));
+            (if tags.named { "Gang" } else { "Pod" }, Owner::Pods(Box::new(tags)))
+        }
+        _ => (kind.name(), Owner::Object { uid: uid.filter(|uid| !uid.is_empty()).map(|uid| reader.names.text(uid)) }),
+    };
+    let scheduled = status.conditions.iter().find(|condition| condition.r#type == "PodScheduled");
+    Some(Membership {
+        gang: GangId { name: reader.names.text(name), namespace: key.namespace.clone(), kind: reader.names.text(kind) },
+        resource_version: meta.resource_version.clone(),
+        created: meta.created(),
+        bound_at: scheduled.filter(|c| c.is_true()).and_then(|c| c.last_transition_time).map(|time| time.0),
+        waiting: scheduled.filter(|c| !c.is_true()).map(|c| (c.reason.clone(), c.message.clone())),
+        seat: Seat {
+            owner,
+            role: reader.names.text(role),
+            copy: copy.unwrap_or(0),
+            index,
+            assigned: number(ASSIGNED_INDEX).filter(|_| !spec.node_name.is_empty()),
+            template,
+        },
+    })
+}
+
+fn unread_owner(meta: &Meta) -> Option<Reason> {
+    let owner = meta.owner().filter(|_| meta.tag(rules::GANG).is_none())?;
+    UNREAD_GANG_OWNERS.contains(&(group_of(&owner.api_version), &owner.kind)).then(|| Reason::Unsupported {
+        culprit: "ownerReferences".into(),
+        what: format!("the workload kind {} of {}", owner.kind, owner.api_version),
+    })
+}

@@ -1,0 +1,228 @@
+//! Turns one Kubernetes object into a compact record, and forgets the rest of it.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use closeranks_engine::{Name, Node, Resources, Shape};
+use rustc_hash::FxHashSet;
+use serde::de::DeserializeOwned;
+
+use crate::api::{self, Meta};
+use crate::crd::TopologyObject;
+use crate::kind::{Key, Kind};
+use crate::pod::{self, Pod};
+use crate::topologies::Declared;
+use crate::workloads::{self, Workload};
+use crate::{node, rules};
+
+/// Which pods are ours to place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Every workload given, whatever scheduler it names, as if its pods all existed.
+    Files,
+    /// The pods that name one of these schedulers.
+    Cluster(Vec<String>),
+}
+
+impl Scope {
+    pub(crate) fn serves(&self, scheduler: &str) -> bool {
+        match self {
+            Scope::Files => true,
+            Scope::Cluster(names) => names.iter().any(|name| name == scheduler),
+        }
+    }
+}
+
+/// What an object contributes.
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub key: Key,
+    pub resource_version: String,
+    /// Why it could not be read in full.
+    pub unreadable: Option<String>,
+    pub(crate) content: Content,
+}
+
+impl Object {
+    pub(crate) fn rename(&mut self, key: Key) {
+        match &mut self.content {
+            Content::Node(node) => node.name = key.name.clone(),
+            Content::Pod(pod) => {
+                pod.key = key.clone();
+                let own_gang = pod.member.as_mut().filter(|member| &*member.gang.kind == Kind::Pod.name());
+                own_gang.into_iter().for_each(|member| member.gang.name = key.name.clone());
+            }
+            _ => {}
+        }
+        self.key = key;
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Content {
+    /// Nothing that bears on scheduling, such as a finished pod of another scheduler.
+    Nothing,
+    Node(Node),
+    Pod(Pod),
+    Workload(Box<Workload>),
+    Topology(Declared),
+    Priority {
+        value: i32,
+        is_default: bool,
+    },
+}
+
+/// Something that holds one object and can be read as any type.
+pub(crate) trait Source {
+    type Error;
+
+    fn parse<T: DeserializeOwned>(&mut self) -> Result<T, Self::Error>;
+}
+
+impl Source for &str {
+    type Error = serde_json::Error;
+
+    fn parse<T: DeserializeOwned>(&mut self) -> serde_json::Result<T> {
+        serde_json::from_str(self)
+    }
+}
+
+pub struct Reader {
+    pub(crate) scope: Scope,
+    pub(crate) names: Interner<str>,
+    pub(crate) shapes: Interner<Shape>,
+    pub(crate) requests: Interner<Resources>,
+}
+
+impl Reader {
+    pub fn new(scope: Scope) -> Self {
+        Reader { scope, names: Interner::default(), shapes: Interner::default(), requests: Interner::default() }
+    }
+
+    /// Reads an object as the API server sends it.
+    ///
+    /// One that cannot be understood costs only itself: its gang is invalid, a node that it runs on is closed, and a
+    /// node is left out. This fails only if not even its name can be read.
+    pub fn read_json(&mut self, kind: Kind, mut json: &str) -> serde_json::Result<Object> {
+        let why = match self.read(kind, &mut json) {
+            Ok(object) => return Ok(object),
+            Err(error) => error.to_string(),
+        };
+        // The position counts characters of JSON that no user sees, and moves whenever the object is written.
+        let why = why.split(" at line ").next().unwrap_or_default().chars().take(300).collect::<String>();
+        let (meta, content) = if kind == Kind::Pod {
+            let pod = api::Pod::from(serde_json::from_str::<api::BarePod>(json)?);
+            let record = pod::translate(&pod, self.key(kind, &pod.metadata), Some(&why), self);
+            (pod.metadata, record.map_or(Content::Nothing, Content::Pod))
+        } else {
+            let meta = serde_json::from_str::<api::Bare>(json)?.metadata;
+            let key = self.key(kind, &meta);
+            let content = match kind {
+                Kind::Topology | Kind::KaiTopology => Content::Topology(Declared::broken(&why)),
+                Kind::Job | Kind::JobSet | Kind::PyTorchJob => {
+                    let mistake = rules::malformed("", format!("{key} cannot be read: {why}"));
+                    Content::Workload(Box::new(Workload::refused(&meta, mistake)))
+                }
+                Kind::Node | Kind::Pod | Kind::PriorityClass => Content::Nothing,
+            };
+            (meta, content)
+        };
+        Ok(Object { unreadable: Some(why), ..self.object(kind, meta, content) })
+    }
+
+    pub(crate) fn read<S: Source>(&mut self, kind: Kind, source: &mut S) -> Result<Object, S::Error> {
+        let workload =
+            |found: Option<Workload>| found.map_or(Content::Nothing, |found| Content::Workload(found.into()));
+        let (content, meta) = match kind {
+            Kind::Node => {
+                let node: api::Node = source.parse()?;
+                let (name, written) = (self.key(kind, &node.metadata).name, self.scope == Scope::Files);
+                (Content::Node(node::translate(&node, &name, written, &mut self.names)), node.metadata)
+            }
+            Kind::Pod => {
+                let pod: api::Pod = source.parse()?;
+                let record = pod::translate(&pod, self.key(kind, &pod.metadata), None, self);
+                (record.map_or(Content::Nothing, Content::Pod), pod.metadata)
+            }
+            Kind::Job => {
+                let job: api::Job = source.parse()?;
+                (workload(workloads::job(&job, self)), job.metadata)
+            }
+            Kind::JobSet => {
+                let set: api::JobSet = source.parse()?;
+                (workload(workloads::job_set(&set, self)), set.metadata)
+            }
+            Kind::PyTorchJob => {
+                let job: api::PyTorchJob = source.parse()?;
+                (workload(workloads::pytorch_job(&job, self)), job.metadata)
+            }
+            Kind::Topology => {
+                let topology: TopologyObject = source.parse()?;
+                (Content::Topology(Declared::native(&topology.spec)), topology.metadata)
+            }
+            Kind::KaiTopology => {
+                let topology: api::KaiTopology = source.parse()?;
+                (Content::Topology(Declared::kai(&topology.spec)), topology.metadata)
+            }
+            Kind::PriorityClass => {
+                let class: api::PriorityClass = source.parse()?;
+                (Content::Priority { value: class.value, is_default: class.global_default }, class.metadata)
+            }
+        };
+        Ok(self.object(kind, meta, content))
+    }
+
+    fn object(&mut self, kind: Kind, meta: Meta, content: Content) -> Object {
+        let key = match &content {
+            Content::Pod(pod) => pod.key.clone(),
+            _ => self.key(kind, &meta),
+        };
+        Object { key, resource_version: meta.resource_version, unreadable: None, content }
+    }
+
+    fn key(&mut self, kind: Kind, meta: &Meta) -> Key {
+        let namespace = match meta.namespace.as_str() {
+            _ if !kind.is_namespaced() => "",
+            "" => "default",
+            namespace => namespace,
+        };
+        let name = if meta.name.is_empty() { &meta.generate_name } else { &meta.name };
+        let name = if kind == Kind::Node { self.names.text(name) } else { Name::from(name.as_str()) };
+        Key { kind, namespace: self.names.text(namespace), name }
+    }
+}
+
+/// Shares equal values, and lets go of those that nothing else holds whenever it has doubled.
+pub(crate) struct Interner<T: ?Sized> {
+    values: FxHashSet<Arc<T>>,
+    sweep_at: usize,
+}
+
+impl<T: ?Sized> Default for Interner<T> {
+    fn default() -> Self {
+        Interner { values: FxHashSet::default(), sweep_at: 0 }
+    }
+}
+
+impl<T: ?Sized + Eq + Hash> Interner<T> {
+    fn add(&mut self, value: Arc<T>) -> Arc<T> {
+        if self.values.len() >= self.sweep_at {
+            self.values.retain(|value| Arc::strong_count(value) > 1);
+            self.sweep_at = 2 * self.values.len() + 256;
+        }
+        self.values.insert(value.clone());
+        value
+    }
+}
+
+impl<T: Eq + Hash> Interner<T> {
+    pub fn value(&mut self, value: T) -> Arc<T> {
+        self.values.get(&value).cloned().unwrap_or_else(|| self.add(Arc::new(value)))
+    }
+}
+
+impl Interner<str> {
+    pub fn text(&mut self, text: &str) -> Name {
+        self.values.get(text).cloned().unwrap_or_else(|| self.add(text.into()))
+    }
+}

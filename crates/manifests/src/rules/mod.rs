@@ -1,0 +1,104 @@
+//! The rules that users state in annotations, in any dialect, read into one form.
+
+mod foreign;
+mod kai;
+mod native;
+
+use closeranks_engine::{Group, Name, Preference, Reason, Segment};
+
+pub(crate) use native::{GANG, GANG_SIZE, RANK, ROLE};
+
+use crate::api::Meta;
+
+/// Written on a pod as it is bound: its index within its role, so that a restarted scheduler seats it as before.
+pub const ASSIGNED_INDEX: &str = "closeranks.dev/assigned-index";
+/// Written on an owner while closeranks has it suspended. The value is the version of this convention, `v1`.
+pub const SUSPENDED: &str = "closeranks.dev/suspended";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Dialect {
+    #[default]
+    Native,
+    Kai,
+}
+
+/// What one object's metadata says.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Stated {
+    pub dialect: Dialect,
+    pub topology: Option<Name>,
+    pub required: Option<Name>,
+    pub preferred: Option<Preference>,
+    pub segments: Vec<Segment>,
+    /// With the key that stated it.
+    pub minimum: Option<(usize, &'static str)>,
+    pub never_disrupt: bool,
+    /// The first mistake; failing that, the first rule that is not supported.
+    pub obstacle: Option<Reason>,
+    pub warnings: Vec<String>,
+}
+
+impl Stated {
+    pub fn read(meta: &Meta) -> Stated {
+        let (mut stated, kai) = (native::read(meta), kai::read(meta));
+        if kai.places() && stated.places() {
+            stated.warnings.push("it has both closeranks' and KAI's topology annotations; closeranks' are used".into());
+        } else if kai.places() || (kai.topology.is_some() && stated.topology.is_none() && !stated.places()) {
+            (stated.dialect, stated.topology) = (Dialect::Kai, kai.topology.or(stated.topology));
+            (stated.required, stated.preferred, stated.segments) = (kai.required, kai.preferred, kai.segments);
+        }
+        stated.minimum = stated.minimum.or(kai.minimum);
+        stated.warnings.extend(kai.warnings);
+        stated.obstacle = worst([stated.obstacle.take(), kai.obstacle, foreign::unsupported(meta)]);
+        stated
+    }
+
+    /// Whether it says anything about where pods go.
+    pub fn places(&self) -> bool {
+        self.required.is_some() || self.preferred.is_some() || !self.segments.is_empty()
+    }
+
+    /// A group with these placement rules.
+    pub fn group(&self, name: String, ranks: std::ops::Range<usize>) -> Group {
+        let (required, preferred, segments) = (self.required.clone(), self.preferred.clone(), self.segments.clone());
+        Group { name: name.into(), ranks, required, preferred, segments, ..Group::default() }
+    }
+
+    fn refuse(&mut self, reason: Reason) {
+        self.obstacle = worst([self.obstacle.take(), Some(reason)]);
+    }
+}
+
+/// The first mistake, or else the first reason of any kind.
+pub(crate) fn worst(reasons: impl IntoIterator<Item = Option<Reason>>) -> Option<Reason> {
+    reasons.into_iter().flatten().min_by_key(|reason| !reason.is_invalid())
+}
+
+pub(crate) fn malformed(culprit: &str, problem: String) -> Reason {
+    Reason::Malformed { culprit: culprit.into(), problem }
+}
+
+fn bad_value(key: &str, value: &str, why: &str) -> Reason {
+    malformed(key, format!("The annotation {key} has the value `{}`: {why}", clipped(value)))
+}
+
+pub(crate) fn whole_number(key: &str, value: &str, least: usize) -> Result<usize, Reason> {
+    let number = value.trim().parse::<u32>().ok().map(|number| number as usize).filter(|&number| number >= least);
+    number.ok_or_else(|| bad_value(key, value, &format!("it must be a whole number from {least} up")))
+}
+
+/// Values end up in conditions and events, which are small.
+fn clipped(value: &str) -> String {
+    const SHOWN: usize = 80;
+    let ellipsis = if value.chars().count() > SHOWN { "…" } else { "" };
+    value.chars().take(SHOWN).chain(ellipsis.chars()).collect()
+}
+
+fn name(key: &str, value: &str) -> Result<Name, Reason> {
+    // A label key, which is the longest thing that can name a level or a topology, has at most 317 characters.
+    match value.trim() {
+        "" => Err(bad_value(key, value, "it must not be empty")),
+        name if name.len() > 317 => Err(bad_value(key, value, "it is too long to be a name")),
+        name => Ok(name.into()),
+    }
+}

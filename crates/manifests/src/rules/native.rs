@@ -1,0 +1,98 @@
+//! The `closeranks.dev/` annotations. They are our own, so a key that is not known is a mistake.
+
+use closeranks_engine::text::nearest;
+use closeranks_engine::{MAX_LEVELS, Preference, Reason, Segment};
+
+use super::{ASSIGNED_INDEX, SUSPENDED, Stated, bad_value, clipped, malformed, name, whole_number};
+use crate::api::Meta;
+
+pub(crate) const GANG: &str = "closeranks.dev/gang";
+pub(crate) const GANG_SIZE: &str = "closeranks.dev/gang-size";
+pub(crate) const ROLE: &str = "closeranks.dev/role";
+pub(crate) const RANK: &str = "closeranks.dev/rank";
+const MIN_MEMBERS: &str = "closeranks.dev/min-members";
+
+const DOMAIN: &str = "closeranks.dev";
+/// These may be labels as well, so that pods can be selected by them.
+const LABELS: [&str; 5] = ["queue", "gang", "gang-size", "role", "rank"];
+const ANNOTATIONS: [&str; 10] = [
+    "required",
+    "preferred",
+    "segments",
+    "min-members",
+    "topology",
+    "disruption",
+    "max-runtime",
+    "model",
+    "parallelism",
+    "wait",
+];
+
+pub(super) fn read(meta: &Meta) -> Stated {
+    let mut stated = Stated::default();
+    let entries =
+        meta.annotations.iter().map(|entry| (entry, false)).chain(meta.labels.iter().map(|entry| (entry, true)));
+    for ((key, value), is_label) in entries.filter(|((key, _), _)| ![ASSIGNED_INDEX, SUSPENDED].contains(&key.as_str()))
+    {
+        let Some((domain, word)) = key.split_once('/') else { continue };
+        let known = || LABELS.into_iter().chain(ANNOTATIONS);
+        let outcome = if domain == DOMAIN && known().any(|known| known == word) {
+            match is_label && !LABELS.contains(&word) {
+                true => Err(malformed(key, format!("{key} is a label here; it must be an annotation"))),
+                false => take(&mut stated, key, word, value),
+            }
+        } else if domain == DOMAIN || (domain.starts_with(['c', 'C']) && is_misspelt(domain, word)) {
+            let hint =
+                nearest(word, known()).map_or(String::new(), |meant| format!("; did you mean `{DOMAIN}/{meant}`?"));
+            Err(malformed(key, format!("`{}` is not one of closeranks' keys{hint}", clipped(key))))
+        } else {
+            Ok(())
+        };
+        outcome.unwrap_or_else(|reason| stated.refuse(reason));
+    }
+    stated
+}
+
+fn is_misspelt(domain: &str, word: &str) -> bool {
+    let stem = domain.split('.').next().unwrap_or(domain);
+    ANNOTATIONS.contains(&word) && nearest(stem, ["closeranks"]).is_some()
+}
+
+fn take(stated: &mut Stated, key: &str, word: &str, value: &str) -> Result<(), Reason> {
+    let unsupported = |what: String| Err(Reason::Unsupported { culprit: key.into(), what });
+    match word {
+        "required" => stated.required = Some(name(key, value)?),
+        "preferred" if value.trim() == "none" => stated.preferred = Some(Preference::None),
+        "preferred" => stated.preferred = Some(Preference::Level(name(key, value)?)),
+        "topology" => stated.topology = Some(name(key, value)?),
+        "min-members" => stated.minimum = Some((whole_number(key, value, 1)?, MIN_MEMBERS)),
+        "segments" if value.split(',').count() > MAX_LEVELS || value.len() > 4096 => {
+            return Err(bad_value(key, value, "it lists more segments than a topology can have levels"));
+        }
+        "segments" => stated.segments = Segment::parse_list(value).map_err(|why| bad_value(key, value, &why))?,
+        "disruption" => stated.never_disrupt = disruption(value).map_err(|why| bad_value(key, value, &why))?,
+        "max-runtime" if !value.trim().parse::<jiff::Span>().is_ok_and(|span| span.is_positive()) => {
+            return Err(bad_value(key, value, "it must be a duration such as 90m or 4h"));
+        }
+        "queue" if !["default", "default-queue"].contains(&value) => {
+            return unsupported(format!("the queue `{}` (any queue but the default)", clipped(value)));
+        }
+        "parallelism" | "wait" => return unsupported(format!("the annotation {key}")),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Whether the value is `never`.
+fn disruption(value: &str) -> Result<bool, String> {
+    const WORDS: [&str; 4] = ["preemptible", "movable", "never", "opportunistic"];
+    let words: Vec<_> = value.split(',').map(str::trim).collect();
+    match words[..] {
+        [word] if WORDS.contains(&word) => Ok(word == "never"),
+        ["preemptible", "movable"] | ["movable", "preemptible"] => Ok(false),
+        _ => Err(match words.iter().filter(|word| !WORDS.contains(word)).find_map(|word| nearest(word, WORDS)) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => "it must be preemptible, movable, both with a comma, never or opportunistic".into(),
+        }),
+    }
+}

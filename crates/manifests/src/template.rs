@@ -1,0 +1,157 @@
+//! What a pod, or a template of pods, asks of a node.
+
+use std::sync::Arc;
+
+use closeranks_engine::{Effect, Labels, Name, NodeFilter, Reason, Requirement, Shape, Subject, Test, Toleration};
+
+use crate::api::{self, Expression, Meta, Operator, PodSpec, PodStatus, TolerationOperator};
+use crate::reader::Reader;
+use crate::requests;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Template {
+    pub shape: Arc<Shape>,
+    /// A mistake, or a hard constraint that cannot be evaluated.
+    pub obstacle: Option<Reason>,
+    pub gate: Option<Name>,
+    pub priority: Option<i32>,
+    pub priority_class: Option<Name>,
+    /// For other pods' anti-affinity.
+    pub labels: Labels,
+}
+
+impl Template {
+    pub fn new(meta: &Meta, spec: &PodSpec, status: &PodStatus, reader: &mut Reader) -> Self {
+        let filter = filter(spec);
+        let obstacle = filter.as_ref().err().cloned().or_else(|| unsupported(spec));
+        let shape = Shape { requests: requests::of_pod(spec, status), filter: filter.unwrap_or_default() };
+        Template {
+            shape: reader.shapes.value(shape),
+            obstacle,
+            gate: spec.scheduling_gates.first().map(|gate| gate.name.as_str().into()),
+            priority: spec.priority,
+            priority_class: non_empty(&spec.priority_class_name),
+            labels: meta.labels.iter().map(|(key, value)| (reader.names.text(key), reader.names.text(value))).collect(),
+        }
+    }
+}
+
+pub(crate) fn non_empty(text: &str) -> Option<Name> {
+    (!text.is_empty()).then(|| text.into())
+}
+
+fn filter(spec: &PodSpec) -> Result<NodeFilter, Reason> {
+    let term = |term: &api::NodeSelectorTerm| -> Result<Vec<_>, Reason> {
+        term.match_expressions
+            .iter()
+            .map(label_requirement)
+            .chain(term.match_fields.iter().map(field_requirement))
+            .collect()
+    };
+    let required = spec.affinity.node_affinity.required.as_ref();
+    let tolerations = spec.tolerations.iter().filter_map(|toleration| self::toleration(toleration).transpose());
+    Ok(NodeFilter {
+        all: exact_matches(&spec.node_selector).collect(),
+        any: required.map(|selector| selector.node_selector_terms.iter().map(term).collect()).transpose()?,
+        repelled: Vec::new(),
+        tolerations: tolerations.collect::<Result<_, _>>()?,
+    })
+}
+
+pub(crate) fn exact_matches(labels: &api::Strings) -> impl Iterator<Item = Requirement> {
+    labels.iter().map(|(key, value)| Requirement {
+        subject: Subject::Label(key.as_str().into()),
+        test: Test::In(vec![value.as_str().into()]),
+    })
+}
+
+pub(crate) fn label_requirement(expression: &Expression) -> Result<Requirement, Reason> {
+    let Expression { key, operator, values } = expression;
+    let listed = || values.iter().map(|value| value.as_str().into()).collect();
+    let bound = || match &values[..] {
+        [value] if let Ok(number) = value.parse() => Ok(number),
+        _ => Err(Reason::Malformed {
+            culprit: key.as_str().into(),
+            problem: format!(
+                "The node affinity compares `{key}` by {operator:?}, which needs exactly one whole number"
+            ),
+        }),
+    };
+    let test = match operator {
+        Operator::In => Test::In(listed()),
+        Operator::NotIn => Test::NotIn(listed()),
+        Operator::Exists => Test::Exists,
+        Operator::DoesNotExist => Test::DoesNotExist,
+        Operator::Gt => Test::Above(bound()?),
+        Operator::Lt => Test::Below(bound()?),
+    };
+    Ok(Requirement { subject: Subject::Label(key.as_str().into()), test })
+}
+
+fn field_requirement(expression: &Expression) -> Result<Requirement, Reason> {
+    if expression.key != "metadata.name" {
+        let problem = format!("The node affinity matches the field `{}`; only `metadata.name` can be", expression.key);
+        return Err(Reason::Malformed { culprit: expression.key.as_str().into(), problem });
+    }
+    Ok(Requirement { subject: Subject::NodeName, ..label_requirement(expression)? })
+}
+
+/// `None` for one that covers only taints which never filter.
+fn toleration(toleration: &api::Toleration) -> Result<Option<Toleration>, Reason> {
+    let effect = match toleration.effect {
+        api::Effect::Any => None,
+        api::Effect::NoSchedule => Some(Effect::NoSchedule),
+        api::Effect::NoExecute => Some(Effect::NoExecute),
+        api::Effect::PreferNoSchedule => return Ok(None),
+    };
+    let value = match toleration.operator {
+        TolerationOperator::Equal => Some(toleration.value.as_str().into()),
+        TolerationOperator::Exists => None,
+        TolerationOperator::Lt | TolerationOperator::Gt => {
+            return Err(Reason::Unsupported {
+                culprit: "tolerations".into(),
+                what: "a toleration with Lt or Gt".into(),
+            });
+        }
+    };
+    Ok(Some(Toleration { key: non_empty(&toleration.key), value, effect }))
+}
+
+/// The first thing in the spec that the default scheduler would enforce and this one cannot.
+fn unsupported(spec: &PodSpec) -> Option<Reason> {
+    let mut ports = spec.containers.iter().chain(&spec.init_containers).flat_map(|container| &container.ports);
+    let is_tied = |v: &&api::Volume| {
+        [
+            &v.persistent_volume_claim,
+            &v.ephemeral,
+            &v.aws_elastic_block_store,
+            &v.gce_persistent_disk,
+            &v.azure_disk,
+            &v.rbd,
+            &v.iscsi,
+        ]
+        .iter()
+        .any(|source| source.is_some())
+    };
+    let (field, what) = if !spec.affinity.pod_affinity.required.is_empty() {
+        ("podAffinity", "required pod affinity".to_owned())
+    } else if !spec.affinity.pod_anti_affinity.required.is_empty() {
+        ("podAntiAffinity", "required pod anti-affinity".to_owned())
+    } else if spec.topology_spread_constraints.iter().any(|spread| spread.when_unsatisfiable != "ScheduleAnyway") {
+        ("topologySpreadConstraints", "a topology spread constraint with DoNotSchedule".to_owned())
+    } else if ports.any(|port| port.host_port > 0 || spec.host_network) {
+        ("hostPort", "a host port".to_owned())
+    } else if !spec.resource_claims.is_empty() {
+        ("resourceClaims", "a resource claim".to_owned())
+    } else if spec.scheduling_group.is_some() || spec.workload_ref.is_some() {
+        (
+            if spec.workload_ref.is_some() { "workloadRef" } else { "schedulingGroup" },
+            "Kubernetes' own PodGroup".to_owned(),
+        )
+    } else {
+        let volume = spec.volumes.iter().find(is_tied)?;
+        let claimed = volume.persistent_volume_claim.is_some();
+        (if claimed { "persistentVolumeClaim" } else { "volumes" }, format!("the persistent volume `{}`", volume.name))
+    };
+    Some(Reason::Unsupported { culprit: field.into(), what: format!("{what} ({field})") })
+}

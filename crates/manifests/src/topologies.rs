@@ -1,0 +1,121 @@
+//! The Topology objects that exist, and which of them a gang means.
+
+use std::collections::BTreeMap;
+
+use closeranks_engine::text::nearest;
+use closeranks_engine::{Level, Link, Name, Reason, Topology};
+
+use crate::api::KaiTopologySpec;
+use crate::crd::{LevelSpec, LinkSpec, TopologySpec};
+use crate::inference::LabelCounts;
+use crate::rules::{Dialect, malformed};
+
+const DEFAULT: &str = "default";
+/// No object's name has spaces, so this cannot clash with one.
+const INFERRED: &str = "inferred from node labels";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Declared {
+    /// The error completes the sentence "the Topology is invalid: …".
+    pub levels: Result<Topology, String>,
+    has_slices: bool,
+}
+
+impl Declared {
+    pub fn native(spec: &TopologySpec) -> Self {
+        let level = |level: &LevelSpec| Level {
+            required: level.required.unwrap_or(false),
+            link: if level.link == Some(LinkSpec::Nvlink) { Link::Nvlink } else { Link::Network },
+            ..Level::new(level.name.as_deref().unwrap_or(&level.node_label), level.node_label.as_str())
+        };
+        let has_slices = spec.levels.iter().any(|level| level.slice_nodes.is_some());
+        Declared { has_slices, ..Declared::of(spec.levels.iter().map(level).collect()) }
+    }
+
+    pub fn kai(spec: &KaiTopologySpec) -> Self {
+        let levels = spec.levels.iter().map(|level| {
+            let alias = level.alias.as_deref().filter(|alias| !alias.is_empty());
+            Level::new(alias.unwrap_or(&level.node_label), level.node_label.as_str())
+        });
+        Declared::of(levels.collect())
+    }
+
+    pub fn broken(why: &str) -> Self {
+        Declared { levels: Err(why.to_owned()), has_slices: false }
+    }
+
+    fn of(levels: Vec<Level>) -> Self {
+        Declared { levels: Topology::new(levels).map_err(|error| error.to_string()), has_slices: false }
+    }
+}
+
+/// The topology that a gang is placed by.
+pub(crate) struct Choice<'a> {
+    /// Its name in the world.
+    pub name: Name,
+    pub topology: &'a Topology,
+    /// Set if it asks for something that cannot be done for gangs with accelerators.
+    pub unsupported: Option<Reason>,
+}
+
+#[derive(Default)]
+pub(crate) struct Topologies {
+    declared: BTreeMap<(Dialect, Name), Declared>,
+    pub counts: LabelCounts,
+    inferred: Topology,
+}
+
+impl Topologies {
+    /// Adds, replaces or removes one. If that changed anything, returns its name in the world.
+    pub fn set(&mut self, dialect: Dialect, name: &Name, declared: Option<Declared>) -> Option<Name> {
+        let key = (dialect, name.clone());
+        let before = match declared.clone() {
+            Some(declared) => self.declared.insert(key, declared),
+            None => self.declared.remove(&key),
+        };
+        (before != declared).then(|| world_name(dialect, name))
+    }
+
+    pub fn names(&self, dialect: Dialect) -> impl Iterator<Item = &Name> {
+        self.declared.keys().filter(move |key| key.0 == dialect).map(|key| &key.1)
+    }
+
+    /// Infers the levels again from the counts. If they changed, returns their name in the world.
+    pub fn infer(&mut self) -> Option<Name> {
+        let inferred = self.counts.topology();
+        (std::mem::replace(&mut self.inferred, inferred) != self.inferred).then(|| INFERRED.into())
+    }
+
+    /// A name means the Topology of the rule's own dialect, else the other's. With no name: the one called `default`,
+    /// else KAI's only one, else the inferred levels.
+    pub fn choose(&self, dialect: Dialect, name: Option<&Name>) -> Result<Choice<'_>, Reason> {
+        let wanted = name.cloned().unwrap_or_else(|| DEFAULT.into());
+        let mut found = [dialect, Dialect::Native, Dialect::Kai]
+            .into_iter()
+            .find_map(|dialect| self.declared.get_key_value(&(dialect, wanted.clone())));
+        if found.is_none() && name.is_none() && self.names(Dialect::Kai).count() == 1 {
+            found = self.declared.iter().find(|(key, _)| key.0 == Dialect::Kai);
+        }
+        let Some(((dialect, name), declared)) = found else {
+            if &*wanted == DEFAULT {
+                return Ok(Choice { name: INFERRED.into(), topology: &self.inferred, unsupported: None });
+            }
+            let nearest = nearest(&wanted, self.declared.keys().map(|key| &*key.1)).map(Name::from);
+            return Err(Reason::UnknownTopology { name: wanted, nearest });
+        };
+        let topology =
+            declared.levels.as_ref().map_err(|why| malformed("", format!("Topology `{name}` is invalid: {why}")))?;
+        let unsupported = declared.has_slices.then(|| Reason::Unsupported {
+            culprit: "sliceNodes".into(),
+            what: format!("slices and spares (sliceNodes in Topology `{name}`)"),
+        });
+        Ok(Choice { name: world_name(*dialect, name), topology, unsupported })
+    }
+}
+
+fn world_name(dialect: Dialect, name: &Name) -> Name {
+    match dialect {
+        Dialect::Native => name.clone(),
+        Dialect::Kai => format!("kai.scheduler/{name}").into(),
+    }
+}

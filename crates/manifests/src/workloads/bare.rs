@@ -1,0 +1,149 @@
+//! Pods with no owner that states a gang. Each is a gang of one, unless its annotations join it to others.
+
+use std::collections::BTreeMap;
+
+use closeranks_engine::{Name, Reason};
+
+use super::{Role, Workload};
+use crate::api::Meta;
+use crate::pod::{Membership, Owner};
+use crate::rules::{GANG, GANG_SIZE, RANK, Stated, malformed, whole_number, worst};
+
+/// What one pod says of its gang.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Tags {
+    /// It names a gang, rather than being one on its own.
+    pub named: bool,
+    size: usize,
+    pub rank: Option<usize>,
+    rules: Stated,
+}
+
+impl Tags {
+    pub fn read(meta: &Meta, mut rules: Stated, obstacle: Option<Reason>) -> Self {
+        let named = meta.tag(GANG).is_some();
+        let size = match meta.tag(GANG_SIZE) {
+            Some(size) if named => whole_number(GANG_SIZE, size, 1),
+            Some(_) => Err(malformed(
+                GANG_SIZE,
+                format!("{GANG_SIZE} needs {GANG} beside it, to say which pods belong together"),
+            )),
+            None if named => {
+                Err(malformed(GANG, format!("{GANG} needs {GANG_SIZE} beside it, to say how many pods to wait for")))
+            }
+            None => Ok(1),
+        };
+        let rank = meta.tag(RANK).filter(|_| named).map(|rank| whole_number(RANK, rank, 0)).transpose();
+        // KAI writes this annotation on the pods that it groups itself, under a name that begins so.
+        let group = meta.annotations.get("pod-group-name").filter(|name| !named && !name.starts_with("pg-"));
+        let group = group.map(|_| Reason::Unsupported {
+            culprit: "pod-group-name".into(),
+            what: "a KAI PodGroup (pod-group-name)".into(),
+        });
+        rules.obstacle = worst([rules.obstacle.take(), size.clone().err(), rank.clone().err(), obstacle, group]);
+        Tags { named, size: size.unwrap_or(1), rank: rank.unwrap_or(None), rules }
+    }
+}
+
+/// The gang that these pods describe between them. They come in a stable order.
+///
+/// A rule that every role states alike covers the whole gang; any other covers the role that states it. Pods beyond the
+/// stated size are optional members.
+pub(crate) fn from_pods(pods: &[&Membership]) -> Option<Workload> {
+    let mut by_role: BTreeMap<&Name, Vec<(&Membership, &Tags)>> = BTreeMap::new();
+    for &pod in pods {
+        if let Owner::Pods(tags) = &pod.seat.owner {
+            by_role.entry(&pod.seat.role).or_default().push((pod, tags));
+        }
+    }
+    let mut by_role: Vec<_> = by_role.into_values().collect();
+    by_role.sort_by_key(|pods| pods.iter().map(|(_, tags)| tags.rank.unwrap_or(usize::MAX)).min());
+    let all = || by_role.iter().flatten().map(|&(_, tags)| tags);
+    let size = all().next()?.size;
+
+    let mut gang = merged(all(), false);
+    if let Some(other) = all().find(|tags| tags.size != size) {
+        let problem = format!("Its pods disagree on {GANG_SIZE}: {size} and {}", other.size);
+        gang.obstacle = worst([gang.obstacle.take(), Some(malformed(GANG_SIZE, problem))]);
+    }
+    let role = |pods: &Vec<(&Membership, &Tags)>| {
+        let (seat, stated) = (&pods[0].0.seat, merged(pods.iter().map(|&(_, tags)| tags), true));
+        Role::of(seat.role.clone(), pods.len(), seat.template.clone(), Stated { minimum: None, ..stated })
+    };
+    let mut roles: Vec<_> = by_role.iter().map(role).collect();
+    gang.required = hoist(&mut roles, |rules| &mut rules.required);
+    gang.preferred = hoist(&mut roles, |rules| &mut rules.preferred);
+    gang.segments = hoist(&mut roles, |rules| &mut rules.segments);
+    gang.obstacle =
+        worst([gang.obstacle.take(), rank_mistake(&by_role, size.max(pods.len()), !gang.segments.is_empty())]);
+
+    roles.last_mut()?.size += size.saturating_sub(pods.len());
+    if pods.len() > size {
+        gang.minimum = gang.minimum.or(Some((size, GANG_SIZE)));
+    }
+    let created = pods.iter().filter_map(|pod| pod.created).min();
+    let mut workload = Workload { created, roles, rules: gang, ..Workload::default() };
+    workload.refuse_if_too_large();
+    Some(workload)
+}
+
+/// What any of the pods states. With `placement`, they must also agree on where to go.
+fn merged<'a>(pods: impl Iterator<Item = &'a Tags>, placement: bool) -> Stated {
+    fn agree<T: Clone + Default + PartialEq>(kept: &mut T, new: &T, what: &'static str) -> Option<&'static str> {
+        if *kept == T::default() {
+            kept.clone_from(new);
+        }
+        (*new != T::default() && kept != new).then_some(what)
+    }
+    let mut all = Stated::default();
+    for Tags { rules, .. } in pods {
+        let mut dispute = agree(&mut all.topology, &rules.topology, "the topology").or(agree(
+            &mut all.minimum,
+            &rules.minimum,
+            "the minimum",
+        ));
+        if placement {
+            dispute = dispute
+                .or(agree(&mut all.required, &rules.required, "the required level"))
+                .or(agree(&mut all.preferred, &rules.preferred, "the preferred level"))
+                .or(agree(&mut all.segments, &rules.segments, "the segments"));
+        }
+        let dispute = dispute.map(|what| malformed("", format!("Its pods disagree on {what}")));
+        all.obstacle = worst([all.obstacle.take(), rules.obstacle.clone(), dispute]);
+        all.dialect = all.dialect.max(rules.dialect);
+        all.never_disrupt |= rules.never_disrupt;
+        if all.warnings.is_empty() {
+            all.warnings.clone_from(&rules.warnings);
+        }
+    }
+    all
+}
+
+/// Takes a rule off the roles if all state it alike.
+fn hoist<T: Default + PartialEq + Clone>(roles: &mut [Role], rule: impl Fn(&mut Stated) -> &mut T) -> T {
+    let first = roles.first_mut().map(|role| rule(&mut role.rules).clone()).unwrap_or_default();
+    if !roles.iter_mut().all(|role| *rule(&mut role.rules) == first) {
+        return T::default();
+    }
+    roles.iter_mut().for_each(|role| *rule(&mut role.rules) = T::default());
+    first
+}
+
+/// Ranks may count through the whole gang, or from 0 in each role.
+fn rank_mistake(by_role: &[Vec<(&Membership, &Tags)>], size: usize, segmented: bool) -> Option<Reason> {
+    let mut all = Vec::new();
+    for pods in by_role {
+        let mut ranks: Vec<_> = pods.iter().filter_map(|(_, tags)| tags.rank).collect();
+        ranks.sort_unstable();
+        if let Some(pair) = ranks.windows(2).find(|pair| pair[0] == pair[1]) {
+            return Some(malformed(RANK, format!("Two of its pods have the rank {}", pair[0])));
+        }
+        if let Some(rank) = ranks.last().filter(|&&rank| rank >= size) {
+            return Some(malformed(RANK, format!("The rank {rank} is beyond a gang of {size}; ranks count from 0")));
+        }
+        all.extend(ranks);
+    }
+    let through_the_gang = all.iter().collect::<std::collections::BTreeSet<_>>().len() == all.len();
+    (segmented && through_the_gang && !all.is_sorted())
+        .then(|| malformed(RANK, "Its segments run across roles, so each role's ranks must be consecutive".into()))
+}

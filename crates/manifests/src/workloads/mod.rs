@@ -1,0 +1,155 @@
+//! What a gang's owner declares: its roles, their sizes and their rules. One file translates each kind.
+
+mod bare;
+mod job;
+mod job_set;
+mod pytorch;
+mod tree;
+
+use std::ops::RangeInclusive;
+
+use closeranks_engine::{MAX_MEMBERS, Millis, Name, Reason, Requirement, Shape, Subject, Test};
+
+pub(crate) use bare::{Tags, from_pods};
+pub(crate) use job::job;
+pub(crate) use job_set::job_set;
+pub(crate) use pytorch::pytorch_job;
+
+use crate::api::{Condition, Meta, PodStatus, PodTemplate};
+use crate::reader::Reader;
+use crate::rules::{self, SUSPENDED, Stated, malformed};
+use crate::template::{Template, non_empty};
+
+/// The role of pods whose owner has no name for it.
+pub(crate) const WORKER: &str = "worker";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Workload {
+    pub uid: Option<Name>,
+    pub created: Option<Millis>,
+    pub suspended: bool,
+    /// It carries the mark of having been suspended by closeranks.
+    pub marked: bool,
+    /// It has ended or is being deleted, so none of its pods should start.
+    pub ended: bool,
+    /// In rank order.
+    pub roles: Vec<Role>,
+    pub rules: Stated,
+    /// The minimum counts roles, not pods.
+    pub minimum_in_roles: bool,
+    /// So many roles at the start do not compute with the rest, and have no place in the gang's segments.
+    pub helpers: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Role {
+    pub name: Name,
+    /// How many Jobs of `size` pods it has.
+    pub copies: usize,
+    pub size: usize,
+    pub template: Template,
+    pub rules: Stated,
+    /// The rules on each of its Jobs alone.
+    pub copy_rules: Stated,
+    pub start: Start,
+    pub progress: Progress,
+}
+
+/// When a role's pods are created.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Start {
+    AtOnce,
+    /// Once earlier roles run. Room is planned and held for them.
+    AfterReady,
+    /// Once earlier roles have finished. They are placed when they appear.
+    AfterComplete,
+}
+
+/// What the owner's status knows of pods that have finished, which may have been deleted since.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Progress {
+    /// Each index runs until it is done.
+    Indexed { done: Vec<RangeInclusive<u32>> },
+    /// Pods are made until `completions` have succeeded; with none stated, until the first has.
+    Counted { completions: Option<u32>, succeeded: u32 },
+}
+
+impl Workload {
+    fn new(meta: &Meta, suspended: bool, ended: bool, roles: Vec<Role>) -> Self {
+        let mut workload = Workload {
+            uid: non_empty(&meta.uid),
+            created: meta.created(),
+            suspended,
+            marked: meta.annotations.contains_key(SUSPENDED),
+            ended: ended || meta.deletion_timestamp.is_some(),
+            roles,
+            rules: owned_rules(meta),
+            ..Workload::default()
+        };
+        workload.refuse_if_too_large();
+        workload
+    }
+
+    pub fn refused(meta: &Meta, reason: Reason) -> Self {
+        let workload = Workload::new(meta, false, false, Vec::new());
+        Workload { rules: Stated { obstacle: Some(reason), ..Stated::default() }, ..workload }
+    }
+
+    pub fn size(&self) -> usize {
+        self.roles.iter().fold(0, |sum, role| sum.saturating_add(role.count()))
+    }
+
+    /// The rules of the gang, of each role and of each role's Jobs.
+    pub fn all_rules(&self) -> impl Iterator<Item = &Stated> {
+        std::iter::once(&self.rules).chain(self.roles.iter().flat_map(|role| [&role.rules, &role.copy_rules]))
+    }
+
+    /// Done before any member is made, so that an absurd size costs nothing.
+    fn refuse_if_too_large(&mut self) {
+        if self.size() > MAX_MEMBERS {
+            let problem = format!("It has {} pods, and a gang may have {MAX_MEMBERS}", self.size());
+            (self.rules.obstacle, self.roles) = (Some(malformed("", problem)), Vec::new());
+        }
+    }
+}
+
+impl Role {
+    /// `None` if its pods are for another scheduler.
+    fn new(name: &str, size: u32, pod: &PodTemplate, reader: &mut Reader) -> Option<Role> {
+        if !reader.scope.serves(&pod.spec.scheduler_name) {
+            return None;
+        }
+        let mut template = Template::new(&pod.metadata, &pod.spec, &PodStatus::default(), reader);
+        if let Some(node) = non_empty(&pod.spec.node_name) {
+            let mut shape = Shape::clone(&template.shape);
+            shape.filter.all.push(Requirement { subject: Subject::NodeName, test: Test::In(vec![node]) });
+            template.shape = reader.shapes.value(shape);
+        }
+        Some(Role::of(name.into(), size as usize, template, owned_rules(&pod.metadata)))
+    }
+
+    fn of(name: Name, size: usize, template: Template, rules: Stated) -> Role {
+        let progress = Progress::Indexed { done: Vec::new() };
+        Role { name, copies: 1, size, template, rules, copy_rules: Stated::default(), start: Start::AtOnce, progress }
+    }
+
+    pub fn count(&self) -> usize {
+        self.copies.saturating_mul(self.size)
+    }
+}
+
+/// The rules on an owner or one of its templates, where the keys that make a gang of bare pods have no meaning.
+fn owned_rules(meta: &Meta) -> Stated {
+    let mut stated = Stated::read(meta);
+    let key = [rules::GANG, rules::GANG_SIZE, rules::ROLE, rules::RANK].into_iter().find(|key| meta.tag(key).is_some());
+    let mistake = key.map(|key| {
+        malformed(key, format!("{key} is for bare pods; these pods form a gang through their owner, so leave it out"))
+    });
+    stated.obstacle = rules::worst([stated.obstacle.take(), mistake]);
+    stated
+}
+
+fn has_ended(conditions: &[Condition]) -> bool {
+    const ENDS: [&str; 6] = ["Complete", "Completed", "Succeeded", "SuccessCriteriaMet", "Failed", "FailureTarget"];
+    conditions.iter().any(|condition| condition.is_true() && ENDS.contains(&condition.r#type.as_str()))
+}

@@ -1,0 +1,78 @@
+//! A workload's rules as the engine's tree of groups.
+
+use std::ops::Range;
+
+use closeranks_engine::{Group, Minimum, Preference, Reason, Segment};
+
+use super::{Role, Workload};
+use crate::rules::{Stated, malformed};
+
+impl Workload {
+    /// `unbound_by_minimum` tells, for each role, that its pods may start one by one for now.
+    pub fn groups(&self, unbound_by_minimum: &[bool]) -> Result<Group, Reason> {
+        let (mut groups, mut next) = (Vec::new(), 0);
+        for (role, &free) in self.roles.iter().zip(unbound_by_minimum) {
+            let mut group = role_group(role, next..next + role.count())?;
+            if free {
+                group.minimum = Minimum::Members(0);
+                group.groups.iter_mut().for_each(|copy| copy.minimum = Minimum::All);
+            }
+            next = group.ranks.end;
+            groups.push(group);
+        }
+
+        let mut root = self.rules.group(String::new(), 0..next);
+        root.minimum = match self.rules.minimum {
+            Some((least, _)) if self.minimum_in_roles => Minimum::Groups(least.min(groups.len())),
+            _ if unbound_by_minimum.iter().all(|&free| free) => Minimum::All,
+            _ => minimum(&self.rules, next)?,
+        };
+        if self.helpers > 0 && self.helpers < groups.len() {
+            let computing = groups.split_off(self.helpers);
+            let (ranks, segments) = (computing[0].ranks.start..next, std::mem::take(&mut root.segments));
+            groups.push(Group { ranks, segments, groups: computing, ..Group::default() });
+        }
+        Ok(Group { groups, ..root })
+    }
+}
+
+fn role_group(role: &Role, ranks: Range<usize>) -> Result<Group, Reason> {
+    let mut group = role.rules.group(format!("role {}", role.name), ranks.clone());
+    group.minimum = minimum(&role.rules, role.count())?;
+    let (each, least) = (&role.copy_rules, minimum(&role.copy_rules, role.size)?);
+    if role.size == 0 {
+        return Ok(group);
+    }
+    let plain = least == Minimum::All && each.segments.is_empty() && role.rules.segments.is_empty();
+    if plain && role.copies > 1 {
+        // A rule on each of many like Jobs is a rule on segments, and reads best as one in reasons.
+        let required = each.required.iter().map(|level| (level, true));
+        let preferred = each.preferred.iter().filter_map(|preference| match preference {
+            Preference::Level(level) => Some((level, false)),
+            Preference::None => None,
+        });
+        let segment = |(level, required): (&closeranks_engine::Name, bool)| Segment {
+            size: role.size,
+            level: level.clone(),
+            required,
+        };
+        group.segments.extend(required.chain(preferred).map(segment));
+    } else if each.places() || least != Minimum::All {
+        let copy = |(at, start): (usize, usize)| Group {
+            minimum: least,
+            ..each.group(format!("Job {}-{at}", role.name), start..start + role.size)
+        };
+        group.groups = ranks.step_by(role.size).enumerate().map(copy).collect();
+    }
+    Ok(group)
+}
+
+fn minimum(rules: &Stated, size: usize) -> Result<Minimum, Reason> {
+    match rules.minimum {
+        Some((least, key)) if least > size && size > 0 => {
+            Err(malformed(key, format!("{key} asks for at least {least} pods, but there are only {size}")))
+        }
+        Some((least, _)) if least < size => Ok(Minimum::Members(least)),
+        _ => Ok(Minimum::All),
+    }
+}
