@@ -1,8 +1,8 @@
 //! Time to decide on one gang in a large, busy cluster. Run with `cargo bench -p closeranks-engine`.
 //!
 //! Each sample follows a change to the cluster, and covers handing the gang to the world, bringing the tables up to
-//! date, the search and the checker. Arguments choose the cluster sizes; each size runs in a process of its own, so
-//! that its peak memory is its own.
+//! date, the search and the checker. Each cluster runs in a process of its own, so that its peak memory is its own.
+//! To run one: `-- NODES [racks|scattered] [part of a gang's name]`.
 
 use std::collections::VecDeque;
 use std::process::Command;
@@ -66,9 +66,17 @@ struct Cluster {
     busy_share: f64,
 }
 
-/// Four zones of blocks of 8 racks of 18 nodes. A fifth of the racks have 16 to 18 idle nodes, or no 4,096-pod gang in
-/// segments would fit; in the others, one node in 14 has 1 to 4 GPUs free. That leaves 80% of the GPUs in use.
-fn cluster(nodes: usize) -> Cluster {
+/// Where the fifth of the GPUs that is free lies.
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    /// Just enough racks have 16 or 17 idle nodes for 4,096 pods in segments; elsewhere one node in 20 has room.
+    Racks,
+    /// Each node by chance: 15% are idle, and 10% have 1 to 3 GPUs free.
+    Scattered,
+}
+
+/// Four zones of blocks of 8 racks of 18 nodes, with 80% of the GPUs in use.
+fn cluster(nodes: usize, layout: Layout) -> Cluster {
     let mut world = World::default();
     let levels = ["zone", "block", "rack"].map(|name| Level::new(name, name));
     world.set_topology("default".into(), Topology::new(levels.into()).expect("three distinct levels"));
@@ -92,11 +100,13 @@ fn cluster(nodes: usize) -> Cluster {
             closed: None,
         });
         if at % RACK == 0 {
-            idle = if random.below(5) == 0 { 16 + random.below(3) } else { 0 };
+            idle = if layout == Layout::Racks && rack * 37 % 100 < 19 { 16 + random.below(2) } else { 0 };
         }
-        let busy = match random.below(56) as u64 {
+        let busy = match (layout, random.below(80) as u64) {
             _ if at % RACK < idle => 0,
-            some @ 0..GPUS if idle == 0 => some,
+            (Layout::Racks, some @ 0..GPUS) if idle == 0 => some,
+            (Layout::Scattered, 0..12) => 0,
+            (Layout::Scattered, 12..20) => 1 + random.below(3) as u64,
             _ => GPUS,
         };
         if busy > 0 {
@@ -122,10 +132,10 @@ fn gang(job: &Job) -> Gang {
     Gang { id, priority: 0, submitted: 0, topology: "default".into(), members, root, blocked: None }
 }
 
-fn measure(cluster: &mut Cluster, job: &Job, samples: usize) {
+fn measure(cluster: &mut Cluster, job: &Job) {
     let Cluster { world, churn, .. } = cluster;
     let (gang, mut times, mut outcome) = (gang(job), Vec::new(), "");
-    for _ in 0..=samples {
+    for _ in 0..=job.samples {
         // Before each decision, one pod leaves and another arrives on a node somewhere else.
         if let Some((node, gpus)) = churn.pop_front() {
             world.vacate(&node, &requests(gpus));
@@ -158,13 +168,14 @@ fn measure(cluster: &mut Cluster, job: &Job, samples: usize) {
     println!("  {:<40} {:>10} {:>10} {:>10}  {outcome}", job.name, micros(median), micros(p99), micros(first));
 }
 
-fn run(nodes: usize) {
+fn run(nodes: usize, layout: Layout, only: Option<&str>) {
     let began = Instant::now();
-    let mut cluster = cluster(nodes);
-    println!("{nodes} nodes, {:.1}% of GPUs in use, described in {:.0?}", cluster.busy_share * 100.0, began.elapsed());
+    let mut cluster = cluster(nodes, layout);
+    let (busy, room) = (cluster.busy_share * 100.0, if layout == Layout::Racks { "in racks" } else { "scattered" });
+    println!("{nodes} nodes, {busy:.1}% of GPUs in use, the rest {room}; described in {:.0?}", began.elapsed());
     println!("  {:<40} {:>10} {:>10} {:>10}", "gang", "p50 µs", "p99 µs", "first µs");
-    for job in &JOBS {
-        measure(&mut cluster, job, job.samples);
+    for job in JOBS.iter().filter(|job| only.is_none_or(|word| job.name.contains(word))) {
+        measure(&mut cluster, job);
     }
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown");
@@ -172,13 +183,14 @@ fn run(nodes: usize) {
 }
 
 fn main() -> std::io::Result<()> {
-    let sizes: Vec<usize> = std::env::args().filter_map(|argument| argument.parse().ok()).collect();
-    if let [nodes] = sizes[..] {
-        run(nodes);
-        return Ok(());
-    }
-    for nodes in if sizes.is_empty() { vec![25_000, 250_000] } else { sizes } {
-        Command::new(std::env::current_exe()?).arg(nodes.to_string()).status()?;
+    let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
+    let word = |at: usize| arguments.get(at).map(String::as_str);
+    if let Some(nodes) = word(0).and_then(|nodes| nodes.parse().ok()) {
+        run(nodes, if word(1) == Some("scattered") { Layout::Scattered } else { Layout::Racks }, word(2));
+    } else if std::env::args().any(|argument| argument == "--bench") {
+        for case in [["25000", "racks"], ["250000", "racks"], ["25000", "scattered"], ["250000", "scattered"]] {
+            Command::new(std::env::current_exe()?).args(case).status()?;
+        }
     }
     Ok(())
 }

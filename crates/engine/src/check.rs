@@ -3,11 +3,12 @@
 //! It reads nodes' labels and loads and the gangs' rules as the user stated them. It shares no tree, table or
 //! arithmetic with the search, so that one mistake cannot both make a bad plan and pass it.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 
-use crate::{Gang, GangId, MemberState, Name, Placement, Plan, Topology, World};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Gang, GangId, MemberState, Name, Node, Placement, Plan, Topology, World};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
@@ -39,12 +40,13 @@ impl fmt::Display for Violation {
 
 /// Every hard rule that carrying out `plan` in `world` would break.
 pub fn check(world: &World, plan: &Plan) -> Vec<Violation> {
-    let (mut violations, mut added, mut times) = (Vec::new(), Added::new(), HashMap::new());
+    let (mut violations, mut left, mut seen) = (Vec::new(), Left::default(), FxHashSet::default());
+    left.reserve(plan.placements.iter().map(|placement| placement.assignments.len()).sum());
     for placement in &plan.placements {
-        let first_time = times.insert(&placement.gang, ()).is_none();
+        let first_time = seen.insert(&placement.gang);
         let gang = world.gang(&placement.gang).filter(|gang| gang.blocked.is_none() && first_time);
         let faults = match gang.and_then(|gang| Some((gang, world.topology(&gang.topology)?))) {
-            Some((gang, topology)) => judge(world, gang, topology, placement, &mut added),
+            Some((gang, topology)) => judge(world, gang, topology, placement, &mut left),
             None => vec![Fault::NotPlaceable],
         };
         violations.extend(faults.into_iter().map(|fault| Violation { gang: placement.gang.clone(), fault }));
@@ -52,22 +54,24 @@ pub fn check(world: &World, plan: &Plan) -> Vec<Violation> {
     violations
 }
 
-/// What the plan has put on each node so far, by resource.
-type Added<'a> = HashMap<(&'a str, &'a str), u128>;
+/// For each node, what is left of each resource that the plan has taken some of. Below zero is an overcommit.
+type Left<'a> = FxHashMap<&'a str, Vec<(&'a Name, i128)>>;
 
 fn judge<'a>(
     world: &World,
     gang: &'a Gang,
     topology: &Topology,
     placement: &'a Placement,
-    added: &mut Added<'a>,
+    left: &mut Left<'a>,
 ) -> Vec<Fault> {
     let mut faults = Vec::new();
-    let mut given: Vec<Option<&Name>> = vec![None; gang.members.len()];
+    let mut given = vec![false; gang.members.len()];
+    // A member whose node has been deleted says nothing about where the others may be.
+    let mut nodes: Vec<_> = gang.members.iter().map(|member| Some(world.node(member.node()?)?.node)).collect();
     for assignment in &placement.assignments {
         let (rank, name) = (assignment.rank, &assignment.node);
         let member = gang.members.get(rank).filter(|member| member.state == MemberState::Pending);
-        let Some(member) = member.filter(|_| given[rank].replace(name).is_none()) else {
+        let Some(member) = member.filter(|_| !std::mem::replace(&mut given[rank], true)) else {
             faults.push(Fault::NotPending(rank));
             continue;
         };
@@ -75,23 +79,29 @@ fn judge<'a>(
             faults.push(Fault::NodeNotOpen { rank, node: name.clone() });
             continue;
         };
+        nodes[rank] = Some(view.node);
+        let left = left.entry(name).or_default();
         for (resource, amount) in member.shape.requests.iter() {
-            let sum = added.entry((name, resource)).or_default();
-            *sum += u128::from(amount);
-            if *sum + u128::from(view.load(resource)) > u128::from(view.node.allocatable.get(resource)) {
+            let at = left.iter().position(|(known, _)| *known == resource).unwrap_or_else(|| {
+                left.push((
+                    resource,
+                    i128::from(view.node.allocatable.get(resource)) - i128::from(view.load(resource)),
+                ));
+                left.len() - 1
+            });
+            left[at].1 -= i128::from(amount);
+            if left[at].1 < 0 {
                 faults.push(Fault::Overcommit { node: name.clone(), resource: resource.clone() });
             }
         }
     }
 
-    if !gang.root.is_met(&|rank| given[rank].is_some() || gang.members[rank].state != MemberState::Pending) {
+    if !gang.root.is_met(&|rank| given[rank] || gang.members[rank].state != MemberState::Pending) {
         faults.push(Fault::BelowMinimum);
     }
     for (ranks, level) in stated_rules(gang, topology) {
         // Members that were bound earlier are not this plan's doing, unless it adds to them.
-        let adds = ranks.clone().any(|rank| given[rank].is_some());
-        let nodes = ranks.clone().filter_map(|rank| given[rank].or(gang.members[rank].node()));
-        if adds && !together(world, topology, level, nodes) {
+        if given[ranks.clone()].contains(&true) && !together(topology, level, &nodes[ranks.clone()]) {
             faults.push(Fault::NotTogether { ranks, level: level.into() });
         }
     }
@@ -116,10 +126,10 @@ fn stated_rules<'a>(gang: &'a Gang, topology: &'a Topology) -> Vec<(Range<usize>
     rules
 }
 
-/// Whether the nodes have the level's label and agree on it and on every wider one. Deleted nodes say nothing.
-fn together<'a>(world: &World, topology: &Topology, level: &str, names: impl Iterator<Item = &'a Name>) -> bool {
+/// Whether the nodes have the level's label and agree on it and on every wider one.
+fn together(topology: &Topology, level: &str, nodes: &[Option<&Node>]) -> bool {
     let Some(depth) = topology.depth_of(level) else { return false };
-    let mut nodes = names.filter_map(|name| world.node(name)).map(|view| view.node);
+    let mut nodes = nodes.iter().flatten();
     let Some(first) = nodes.next() else { return true };
     let Some(levels) = topology.levels().get(..depth) else { return nodes.all(|node| node.name == first.name) };
     let path: Vec<_> = levels.iter().map(|level| level.value(&first.labels)).collect();

@@ -104,6 +104,14 @@ impl Facts<'_> {
         Some((self.tree.name(domain).cloned().unwrap_or_default(), score))
     }
 
+    /// The same by the pods that fit, which each parent knows without a look at its children.
+    fn roomiest(&self, class: usize, depth: usize) -> Option<(Name, u32)> {
+        let table = self.tables[class];
+        let parents = self.tree.descendants(DomainId::ROOT, depth.checked_sub(1)?, |domain| table.row(domain).fit > 0);
+        let parent = parents.into_iter().rev().max_by_key(|&parent| table.row(parent).widest_child)?;
+        self.best(class, parent, depth, |domain| table.row(domain).fit)
+    }
+
     fn domain_too_small(&self, rule: &Rule) -> Option<(Limit, usize)> {
         let level = self.level(rule.depth);
         rule.ties().map(|tie| self.problem.slots_of(&tie)).find_map(|slots| {
@@ -118,7 +126,7 @@ impl Facts<'_> {
                         fits: fit(domain),
                     },
                     None if rule.segment.is_none() => {
-                        let best = self.best(class, DomainId::ROOT, rule.depth, fit);
+                        let best = self.roomiest(class, rule.depth);
                         if best.as_ref().is_some_and(|best| best.1 >= need) {
                             return None;
                         }

@@ -57,6 +57,8 @@ impl Row {
 pub(super) struct Table {
     key: Key,
     pub demand: Demand,
+    /// Of one pod.
+    accelerators: u64,
     rows: Vec<Row>,
     /// For each host, its entry in `census`.
     causes: Vec<Option<u32>>,
@@ -81,6 +83,12 @@ impl Table {
             }
         }
         Ordering::Equal
+    }
+
+    /// Whether `pods` would use up a domain's room, so that no other domain could be harmed less.
+    pub fn fits_exactly(&self, domain: DomainId, pods: u32) -> bool {
+        let row = self.row(domain);
+        row.fit == pods && u64::from(row.room) == self.accelerators.saturating_mul(pods.into())
     }
 
     /// How many nodes each cause rules out or limits, the commonest first.
@@ -230,6 +238,7 @@ impl Tables {
             self.tables.push(Table {
                 key: key.clone(),
                 demand: fleet.demand(&class.shape.requests),
+                accelerators: class.shape.requests.accelerators(),
                 rows: Vec::new(),
                 causes: Vec::new(),
                 census: Vec::new(),

@@ -192,6 +192,23 @@ proptest! {
     }
 
     #[test]
+    fn whole_node_pods_take_a_broken_rack_before_a_whole_one_and_then_the_tightest(
+        nodes in nodes(24, &[0, 8, 8]),
+        count in 1..4usize,
+    ) {
+        let mut racks = BTreeMap::<_, Vec<u64>>::new();
+        for (path, free) in nodes.iter().filter(|(path, _)| domain(path, 3).len() == 3) {
+            racks.entry(domain(path, 3)).or_default().push(*free);
+        }
+        let idle = |rack: &[u64]| rack.iter().filter(|&&free| free == 8).count();
+        let harm = |rack: &Vec<u64>| (idle(rack) == rack.len() && idle(rack) > count, idle(rack));
+        let least = racks.values().filter(|rack| idle(rack) >= count).map(harm).min();
+        let mut world = world_of(nodes.iter().map(|(path, free)| (path.as_str(), *free)));
+        let placed = place(&mut world, requiring("rack", gang("fit", &[(count, 8)])));
+        prop_assert_eq!((placed[0] != ".").then(|| harm(&racks[&domain(&placed[0], 3)])), least);
+    }
+
+    #[test]
     fn unlike_roles_span_the_fewest_domains(case in several_roles()) {
         agrees(&case)?;
     }

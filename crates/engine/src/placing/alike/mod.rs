@@ -1,9 +1,10 @@
 //! Placing identical pods.
 //!
-//! Whether they fit is decided exactly by [`run`]. They go into the deepest single domain that holds them, and among
-//! those into the one where they span least, then the one that it harms least. [`split`] divides them among a domain's
+//! Whether they fit is decided exactly by [`run`]. They go into the [`enclosing`] domain, the deepest that holds them
+//! all. [`split`] divides them among a domain's
 //! children down to the preferred level, and [`fill`] below it.
 
+mod enclosing;
 mod fill;
 mod run;
 mod split;
@@ -14,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 pub(super) use run::Run;
 
-use super::cost::{Cost, Weights, without_harm};
+use super::cost::Weights;
 use super::table::Table;
 use crate::fleet::{DomainId, Tree};
 use run::Capacity;
@@ -87,76 +88,6 @@ pub(super) fn place(scene: Scene, run: &Run, within: DomainId) -> Option<Found> 
 impl Placer<'_> {
     fn everything(&self, domain: DomainId) -> Share {
         Share { domain, pods: self.run.count, tail: self.run.remainder(self.scene.tree.depth(domain)) > 0 }
-    }
-
-    /// The best of the deepest domains that hold the whole run.
-    fn enclosing(&mut self, within: DomainId) -> Option<DomainId> {
-        let Scene { tree, table, weights, .. } = self.scene;
-        let mut candidates = Vec::new();
-        self.collect_deepest(within, &mut candidates);
-        let (count, depth) = (self.run.count, tree.depth(*candidates.first()?));
-        let order = |a: &(Cost, DomainId), b: &(Cost, DomainId)| {
-            a.0.cmp(&b.0).then_with(|| table.harm_order(tree, a.1, b.1, count))
-        };
-        let mut bounds: Vec<_> = candidates.iter().map(|&domain| (self.least_spread(domain), domain)).collect();
-        let first = bounds.iter().copied().min_by(order)?;
-        if depth >= weights.preferred || bounds.len() == 1 {
-            return Some(first.1);
-        }
-
-        // The most promising candidate usually meets its bound, which rules out all the others unseen.
-        let mut budget = Budget(SPLIT_STEPS);
-        let Some(spread) = self.spread_in(first.1, &mut budget) else { return Some(first.1) };
-        let mut best = (spread, first.1);
-        bounds.retain(|other| other.1 != first.1 && order(other, &best).is_lt());
-        bounds.sort_by(order);
-        for (bound, domain) in bounds {
-            if order(&(bound, domain), &best).is_ge() {
-                break;
-            }
-            let children = self.fewest_children(self.everything(domain));
-            if weights.spread(depth + 1) * Cost::from(children) > best.0 {
-                continue;
-            }
-            let Some(spread) = self.spread_in(domain, &mut budget) else { break };
-            best = std::cmp::min_by(best, (spread, domain), order);
-        }
-        Some(best.1)
-    }
-
-    /// Leaves in `found` the domains that hold the run, of the greatest depth that matters.
-    fn collect_deepest(&mut self, domain: DomainId, found: &mut Vec<DomainId>) {
-        let Scene { tree, table, weights, .. } = self.scene;
-        let (count, depth, row) = (self.run.count, tree.depth(domain), table.row(domain));
-        if depth < weights.preferred.max(self.run.floor) && row.widest_child >= count {
-            for &child in tree.children(domain).iter().filter(|&&child| table.row(child).fit >= count) {
-                self.collect_deepest(child, found);
-            }
-        }
-        let deepest = found.first().map_or(self.run.floor, |&other| tree.depth(other));
-        if depth >= deepest && row.fit >= count && self.capacity.holds_all(domain) {
-            if depth > deepest {
-                found.clear();
-            }
-            found.push(domain);
-        }
-    }
-
-    /// A lower bound, in constant time, on the cost of the domains that the run needs inside this one.
-    fn least_spread(&self, domain: DomainId) -> Cost {
-        let Scene { tree, table, weights, .. } = self.scene;
-        let row = table.row(domain);
-        let level = |depth: usize| {
-            let widest = if depth == tree.host_depth() { row.widest_host } else { row.widest_child };
-            weights.spread(depth) * Cost::from(self.run.count.div_ceil(widest.max(1)))
-        };
-        (tree.depth(domain) + 1..=weights.preferred).map(level).sum()
-    }
-
-    fn spread_in(&mut self, domain: DomainId, budget: &mut Budget) -> Option<Cost> {
-        let cost = self.split_exactly(self.everything(domain), budget).map(|(cost, _)| without_harm(cost));
-        self.found.cut_short |= cost.is_none();
-        cost
     }
 
     fn assign(&mut self, share: Share, steps: u64) {

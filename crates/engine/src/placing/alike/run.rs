@@ -121,6 +121,10 @@ impl<'a> Capacity<'a> {
         if run.granule(depth + 1) == 1 {
             return room(row.fit.into(), row.fit.into());
         }
+        let least = Some(run.remainder(depth + 1)).filter(|&pods| pods > 0).unwrap_or(run.granule(depth + 1));
+        if row.widest_child < least {
+            return Room::default();
+        }
         if let Some(&known) = self.known.get(&domain) {
             return known;
         }
@@ -129,6 +133,11 @@ impl<'a> Capacity<'a> {
             let child = self.of(child);
             plain += u64::from(child.plain);
             gain = gain.max((child.tail > 0).then(|| i64::from(child.tail) - i64::from(child.plain)));
+            // No share exceeds the run, so further children would change nothing.
+            let with_tail = gain.map_or(0, |gain| plain.saturating_add_signed(gain));
+            if with_tail >= run.count.into() && plain >= run.round(depth, u64::MAX, false).into() {
+                break;
+            }
         }
         let found = room(plain, gain.map_or(0, |gain| plain.saturating_add_signed(gain)));
         self.known.insert(domain, found);
