@@ -21,7 +21,7 @@ impl DomainId {
 }
 
 /// Tells siblings apart: a label's value, and the depth that it was read at.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 struct Key {
     name: Name,
     named_at: u8,
@@ -33,6 +33,7 @@ impl Key {
     }
 }
 
+#[derive(Default)]
 struct Domain {
     key: Key,
     /// In the order of their keys, which is what makes plans independent of the order of events.
@@ -47,12 +48,17 @@ struct Position {
     depth: u8,
 }
 
+impl Position {
+    const UNUSED: Position = Position { parent: DomainId::ROOT, depth: 1 };
+}
+
 pub(crate) struct Tree {
     topology: Topology,
     serial: u64,
     domains: Vec<Domain>,
     positions: Vec<Position>,
-    unused: Vec<DomainId>,
+    /// By depth. Ids are handed out in batches, so that a scan along one level reads neighbouring rows of a table.
+    unused: Vec<Vec<DomainId>>,
     leaves: Vec<Option<DomainId>>,
     widths: Vec<usize>,
     journal: Vec<DomainId>,
@@ -61,15 +67,14 @@ pub(crate) struct Tree {
 
 impl Tree {
     pub(super) fn new(topology: Topology, serial: u64) -> Self {
-        let root = Domain { key: Key { name: Name::default(), named_at: 0 }, children: Vec::new(), node: None };
         let mut widths = vec![0; topology.host_depth() + 1];
         widths[0] = 1;
         Tree {
+            unused: vec![Vec::new(); widths.len()],
             topology,
             serial,
-            domains: vec![root],
+            domains: vec![Domain::default()],
             positions: vec![Position { parent: DomainId::ROOT, depth: 0 }],
-            unused: Vec::new(),
             leaves: Vec::new(),
             widths,
             journal: Vec::new(),
@@ -192,9 +197,9 @@ impl Tree {
         while domain != DomainId::ROOT && self.children(domain).is_empty() {
             let (parent, depth) = (self.parent(domain), self.depth(domain));
             self.domains[parent.index()].children.retain(|&child| child != domain);
-            self.positions[domain.index()] = Position { parent: DomainId::ROOT, depth: 1 };
+            self.positions[domain.index()] = Position::UNUSED;
             self.widths[depth] -= 1;
-            self.unused.push(domain);
+            self.unused[depth].push(domain);
             self.record(domain);
             domain = parent;
         }
@@ -222,20 +227,21 @@ impl Tree {
         };
         let position = Position { parent, depth: self.positions[parent.index()].depth + 1 };
         let domain = Domain { key, children: Vec::new(), node: None };
-        let id = match self.unused.pop() {
-            Some(id) => {
-                (self.domains[id.index()], self.positions[id.index()]) = (domain, position);
-                id
-            }
-            None => {
-                self.domains.push(domain);
-                self.positions.push(position);
-                DomainId(self.domains.len() as u32 - 1)
-            }
-        };
+        let id = self.unused_id(position.depth.into());
+        (self.domains[id.index()], self.positions[id.index()]) = (domain, position);
         self.widths[usize::from(position.depth)] += 1;
         self.domains[parent.index()].children.insert(at, id);
         id
+    }
+
+    fn unused_id(&mut self, depth: usize) -> DomainId {
+        self.unused[depth].pop().unwrap_or_else(|| {
+            let (first, end) = (self.size(), self.size() + self.widths[depth].clamp(1, 256));
+            self.domains.resize_with(end, Domain::default);
+            self.positions.resize(end, Position::UNUSED);
+            self.unused[depth].extend((first + 1..end).rev().map(|id| DomainId(id as u32)));
+            DomainId(first as u32)
+        })
     }
 
     /// A reader further behind than the tree is large does better to start afresh, so older entries are dropped.

@@ -223,7 +223,7 @@ proptest! {
         let all = case.gang.members.len();
         let least = least.min(all);
         case.gang.root.minimum = Minimum::Members(least);
-        let whole = |count: &usize| case.gang.root.segments.iter().all(|segment| count % segment.size == 0);
+        let whole = |count: &usize| case.gang.root.segments.iter().all(|segment| count.is_multiple_of(segment.size));
         let mut sizes = (least..=all).rev().filter(|count| [least, all].contains(count) || whole(count));
         let expected = sizes.find(|&count| least_spread(&case, count).is_some()).unwrap_or(0);
         let placed = place(&mut case.world(), case.gang.clone());
