@@ -47,6 +47,12 @@ fn the_short_segment_has_the_last_ranks() {
 }
 
 #[test]
+fn ranks_run_on_from_a_leader_through_its_workers_into_the_next_role() {
+    let mut world = racks(&[("z/b/A", "882"), ("z/b/B", "88"), ("z/b/C", "884")]);
+    assert_eq!(place_in_racks(&mut world, gang("led", &[(1, 4), (6, 8), (1, 2)])), "CCCBBAAA");
+}
+
+#[test]
 fn gangs_go_by_priority_then_age_but_a_half_bound_one_goes_first() {
     let mut world = racks(&[("z/b/A", "8888")]);
     let mut half = Gang { submitted: 9, priority: -1, ..gang("half", &[(2, 8)]) };

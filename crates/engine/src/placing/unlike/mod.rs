@@ -8,6 +8,7 @@
 mod exhaustive;
 mod greedy;
 mod patch;
+mod ranks;
 
 use super::cost::{Cost, Weights};
 use super::problem::Problem;
@@ -53,7 +54,9 @@ pub(super) fn place(search: &mut Search, problem: &Problem, weights: &Weights) -
     own_load(search, 1);
     let answer = task.in_deepest_domain(search);
     own_load(search, -1);
-    answer.map(|answer| answer.leaves)
+    let mut leaves = answer?.leaves;
+    ranks::put_in_order(search.tree(), problem, &mut leaves);
+    Ok(leaves)
 }
 
 impl Task<'_> {
