@@ -93,5 +93,16 @@ fn print(text: &str) -> Result<(), Error> {
 }
 
 fn print_json(value: &impl serde::Serialize) -> Result<(), Error> {
-    print(&(serde_json::to_string_pretty(value).map_err(|error| Error::Output(error.into()))? + "\n"))
+    let json = serde_json::to_string_pretty(value).map_err(|error| Error::Output(error.into()))?;
+    // JSON lets these control characters stand raw in a string, and some terminals act on them.
+    let mut safe = String::with_capacity(json.len() + 1);
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                safe += &format!("\\u{:04x}", u32::from(c))
+            }
+            _ => safe.push(c),
+        }
+    }
+    print(&(safe + "\n"))
 }

@@ -105,6 +105,10 @@ impl Workload {
             node: member.node().cloned(),
             accelerators: member.shape.requests.accelerators(),
         };
+        let mut warnings = loader.index.roster(&gang.id).map(|roster| roster.warnings().to_vec()).unwrap_or_default();
+        if matches!(reason, Some(Reason::NoRoom(_))) {
+            warnings.extend(loader.slips(gang));
+        }
         let GangId { kind, namespace, name } = gang.id.clone();
         Workload {
             id: gang.id.clone(),
@@ -119,7 +123,7 @@ impl Workload {
             topology: gang.topology.clone(),
             spread: if gang.has_bound() { world.spread(gang) } else { Vec::new() },
             search_cut_short: cut_short.unwrap_or(false),
-            warnings: loader.index.roster(&gang.id).map(|roster| roster.warnings().to_vec()).unwrap_or_default(),
+            warnings,
             members: gang.members.iter().map(member).collect(),
             is_about_source: reason.is_some_and(|reason| reason.culprit().is_some()),
         }

@@ -43,7 +43,20 @@ impl Document<'_> {
         self.source.location(found.offset())
     }
 
-    /// The key, text and position (of the key) of each entry with a wanted key and a scalar value, at any depth.
+    /// The keys of the mappings at `path`, with their positions. The step `*` is every item or value.
+    pub fn keys_at(&self, path: &[&str]) -> Vec<(&str, Location)> {
+        let mut reached = vec![self.root];
+        for &step in path {
+            reached = match step {
+                "*" => reached.iter().flat_map(|at| at.items().chain(at.entries().map(|(_, value)| value))).collect(),
+                _ => reached.iter().filter_map(|at| at.get(step)).collect(),
+            };
+        }
+        let keys = reached.iter().flat_map(|at| at.entries());
+        keys.map(|(key, _)| (key.name(), self.source.location(key.offset()))).collect()
+    }
+
+    /// The key, text and position (of the key) of each entry with a wanted key, at any depth. A list or mapping has no text.
     pub fn find_entries(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<(String, String, Location)> {
         let mut found = Vec::new();
         self.collect_entries(self.root, wanted, &mut found);
@@ -55,13 +68,11 @@ impl Document<'_> {
             self.collect_entries(item, wanted, found);
         }
         for (key, value) in at.entries() {
-            match value.string() {
-                Some(text) if wanted(key.name()) => {
-                    found.push((key.name().to_owned(), text.to_owned(), self.source.location(key.offset())));
-                }
-                Some(_) => {}
-                None => self.collect_entries(value, wanted, found),
+            if wanted(key.name()) {
+                let text = value.string().unwrap_or_default().to_owned();
+                found.push((key.name().to_owned(), text, self.source.location(key.offset())));
             }
+            self.collect_entries(value, wanted, found);
         }
     }
 

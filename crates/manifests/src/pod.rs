@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use closeranks_engine::{GangId, Millis, Name, Reason, Resources};
+use closeranks_engine::{GangId, MAX_MEMBERS, Millis, Name, Reason, Resources};
 
 use crate::anti_affinity::Repulsion;
 use crate::api::{self, Meta};
@@ -15,8 +15,9 @@ use crate::{SCHEDULER_NAME, requests};
 
 const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 /// Owners whose pods must start together but whose size is not read yet.
-const UNREAD_GANG_OWNERS: [(&str, &str); 8] = [
+const UNREAD_GANG_OWNERS: [(&str, &str); 9] = [
     ("kubeflow.org", "MPIJob"),
+    ("kubeflow.org", "MXJob"),
     ("kubeflow.org", "TFJob"),
     ("kubeflow.org", "JAXJob"),
     ("kubeflow.org", "XGBoostJob"),
@@ -83,6 +84,14 @@ pub struct Membership {
 impl Membership {
     pub fn is_gated(&self) -> bool {
         self.seat.template.gate.is_some()
+    }
+
+    /// The size that the pod itself gives its gang, unless that is refused; 0 if an owner states it.
+    pub(crate) fn stated_size(&self) -> usize {
+        match &self.seat.owner {
+            Owner::Pods(tags) if tags.size <= MAX_MEMBERS => tags.size,
+            _ => 0,
+        }
     }
 }
 

@@ -14,6 +14,10 @@ impl Quantity {
         self.0.try_into().unwrap_or(u64::MAX)
     }
 
+    pub fn is_whole(self) -> bool {
+        self.0.is_multiple_of(1000)
+    }
+
     pub fn units(self) -> u64 {
         self.0.div_ceil(1000).try_into().unwrap_or(u64::MAX)
     }
@@ -65,7 +69,8 @@ fn scale(suffix: &str) -> Option<(i64, u32)> {
 fn unknown_suffix(text: &str, number: &str, suffix: &str) -> String {
     let stem = suffix.trim().trim_end_matches(['B', 'b']);
     let mut known = BINARY.into_iter().chain(DECIMAL.into_iter().rev().map(|(known, _)| known));
-    match known.find(|known| known.eq_ignore_ascii_case(stem)) {
+    // A lone `e` is an exponent cut short, not a slip for exa.
+    match known.find(|known| stem != "e" && known.eq_ignore_ascii_case(stem)) {
         Some(meant) => format!("`{text}` is not a quantity; did you mean `{number}{meant}`?"),
         None => format!("`{text}` is not a quantity such as 8, 500m or 64Gi"),
     }

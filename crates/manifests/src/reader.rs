@@ -40,6 +40,8 @@ pub struct Object {
     pub resource_version: String,
     /// Why it could not be read in full.
     pub unreadable: Option<String>,
+    /// It has only a `generateName`.
+    pub(crate) is_unnamed: bool,
     pub(crate) content: Content,
 }
 
@@ -177,7 +179,13 @@ impl Reader {
             Content::Pod(pod) => pod.key.clone(),
             _ => self.key(kind, &meta),
         };
-        Object { key, resource_version: meta.resource_version, unreadable: None, content }
+        Object {
+            key,
+            is_unnamed: meta.name.is_empty(),
+            resource_version: meta.resource_version,
+            unreadable: None,
+            content,
+        }
     }
 
     fn key(&mut self, kind: Kind, meta: &Meta) -> Key {

@@ -32,9 +32,11 @@ pub(crate) fn of_pod(spec: &PodSpec, status: &PodStatus) -> Resources {
 
     // A request for the whole pod replaces the sum. A limit for the whole pod stands in only where the sum is nothing.
     let whole_pod = |name: &str| name == CPU || name == MEMORY || name.starts_with("hugepages-");
-    for (name, amount) in requested(&spec.resources).iter().filter(|(name, _)| whole_pod(name)) {
+    let wanted = requested(&spec.resources);
+    let size = during_resize(&wanted, status.resources.as_ref(), &status.allocated_resources, infeasible);
+    for (name, _) in wanted.iter().filter(|(name, _)| whole_pod(name)) {
         if spec.resources.requests.contains_key(&**name) || peak.get(name) == 0 {
-            peak.set(name, amount);
+            peak.set(name, size.get(name));
         }
     }
     peak.add(&amounts(&spec.overhead));
@@ -53,15 +55,24 @@ fn requested(requirements: &Requirements) -> Resources {
     resources
 }
 
-/// While a container is being resized it counts at the largest of its sizes, unless the node has refused the new one.
 fn resized(container: &Container, statuses: &[ContainerStatus], infeasible: bool) -> Resources {
     let wanted = requested(&container.resources);
-    let status = statuses.iter().find(|status| status.name == container.name);
-    let Some((status, actual)) = status.and_then(|status| Some((status, status.resources.as_ref()?))) else {
-        return wanted;
-    };
+    match statuses.iter().find(|status| status.name == container.name) {
+        Some(status) => during_resize(&wanted, status.resources.as_ref(), &status.allocated_resources, infeasible),
+        None => wanted,
+    }
+}
+
+/// What is being resized counts at the largest of its sizes, unless the node has refused the new one.
+fn during_resize(
+    wanted: &Resources,
+    actual: Option<&Requirements>,
+    allocated: &Quantities,
+    infeasible: bool,
+) -> Resources {
+    let Some(actual) = actual else { return wanted.clone() };
     let mut size = amounts(&actual.requests);
-    size.raise_to(&amounts(&status.allocated_resources));
+    size.raise_to(&amounts(allocated));
     // Only CPU and memory can be resized, so any other request stands whatever the status lists.
     let stands = |name: &str| !infeasible || (name != CPU && name != MEMORY);
     size.raise_to(

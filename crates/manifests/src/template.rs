@@ -2,11 +2,29 @@
 
 use std::sync::Arc;
 
-use closeranks_engine::{Effect, Labels, Name, NodeFilter, Reason, Requirement, Shape, Subject, Test, Toleration};
+use closeranks_engine::{
+    Effect, Labels, Name, NodeFilter, Reason, Requirement, Resources, Shape, Subject, Test, Toleration, is_accelerator,
+};
 
 use crate::api::{self, Expression, Meta, Operator, PodSpec, PodStatus, TolerationOperator};
 use crate::reader::Reader;
 use crate::requests;
+use crate::rules::{clipped, malformed};
+
+/// The fields that a template's obstacle may name.
+pub(crate) const UNSUPPORTED_FIELDS: [&str; 11] = [
+    "podAffinity",
+    "podAntiAffinity",
+    "topologySpreadConstraints",
+    "hostPort",
+    "hostNetwork",
+    "resourceClaims",
+    "workloadRef",
+    "schedulingGroup",
+    "persistentVolumeClaim",
+    "volumes",
+    "tolerations",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Template {
@@ -23,8 +41,14 @@ pub(crate) struct Template {
 impl Template {
     pub fn new(meta: &Meta, spec: &PodSpec, status: &PodStatus, reader: &mut Reader) -> Self {
         let filter = filter(spec);
-        let obstacle = filter.as_ref().err().cloned().or_else(|| unsupported(spec));
-        let shape = Shape { requests: requests::of_pod(spec, status), filter: filter.unwrap_or_default() };
+        let requests = requests::of_pod(spec, status);
+        let obstacle = filter
+            .as_ref()
+            .err()
+            .cloned()
+            .or_else(|| impossible_request(spec, &requests))
+            .or_else(|| unsupported(spec));
+        let shape = Shape { requests, filter: filter.unwrap_or_default() };
         Template {
             shape: reader.shapes.value(shape),
             obstacle,
@@ -38,6 +62,21 @@ impl Template {
 
 pub(crate) fn non_empty(text: &str) -> Option<Name> {
     (!text.is_empty()).then(|| text.into())
+}
+
+/// A request that could only be honoured by changing it.
+fn impossible_request(spec: &PodSpec, requests: &Resources) -> Option<Reason> {
+    if let Some((name, _)) = requests.iter().find(|&(_, amount)| amount == u64::MAX) {
+        return Some(malformed(name, format!("Its pods ask for more {} than can be counted", clipped(name))));
+    }
+    let containers = spec.containers.iter().chain(&spec.init_containers);
+    let mut stated =
+        containers.flat_map(|container| container.resources.requests.iter().chain(&container.resources.limits));
+    let (name, _) = stated.find(|(name, quantity)| is_accelerator(name) && !quantity.is_whole())?;
+    Some(malformed(
+        name,
+        format!("Its pods ask for a fraction of a {}; Kubernetes takes only whole devices", clipped(name)),
+    ))
 }
 
 fn filter(spec: &PodSpec) -> Result<NodeFilter, Reason> {
@@ -77,6 +116,10 @@ pub(crate) fn label_requirement(expression: &Expression) -> Result<Requirement, 
             ),
         }),
     };
+    // The API server refuses these, and `NotIn` with no values would let every node pass.
+    if matches!(operator, Operator::In | Operator::NotIn) && values.is_empty() {
+        return Err(malformed(key, format!("The node affinity tests `{key}` by {operator:?}, which needs `values`")));
+    }
     let test = match operator {
         Operator::In => Test::In(listed()),
         Operator::NotIn => Test::NotIn(listed()),
@@ -119,7 +162,7 @@ fn toleration(toleration: &api::Toleration) -> Result<Option<Toleration>, Reason
 
 /// The first thing in the spec that the default scheduler would enforce and this one cannot.
 fn unsupported(spec: &PodSpec) -> Option<Reason> {
-    let mut ports = spec.containers.iter().chain(&spec.init_containers).flat_map(|container| &container.ports);
+    let ports = spec.containers.iter().chain(&spec.init_containers).flat_map(|container| &container.ports);
     let is_tied = |v: &&api::Volume| {
         [
             &v.persistent_volume_claim,
@@ -139,8 +182,10 @@ fn unsupported(spec: &PodSpec) -> Option<Reason> {
         ("podAntiAffinity", "required pod anti-affinity".to_owned())
     } else if spec.topology_spread_constraints.iter().any(|spread| spread.when_unsatisfiable != "ScheduleAnyway") {
         ("topologySpreadConstraints", "a topology spread constraint with DoNotSchedule".to_owned())
-    } else if ports.any(|port| port.host_port > 0 || spec.host_network) {
+    } else if ports.clone().any(|port| port.host_port > 0) {
         ("hostPort", "a host port".to_owned())
+    } else if spec.host_network && ports.count() > 0 {
+        ("hostNetwork", "a container port that is a host port".to_owned())
     } else if !spec.resource_claims.is_empty() {
         ("resourceClaims", "a resource claim".to_owned())
     } else if spec.scheduling_group.is_some() || spec.workload_ref.is_some() {

@@ -80,6 +80,13 @@ impl Topologies {
         self.declared.keys().filter(move |key| key.0 == dialect).map(|key| &key.1)
     }
 
+    /// The name of a Topology that has this level.
+    pub fn having(&self, level: &str) -> Option<&Name> {
+        let has_it =
+            |declared: &Declared| declared.levels.as_ref().is_ok_and(|levels| levels.depth_of(level).is_some());
+        self.declared.iter().find(|(_, declared)| has_it(declared)).map(|(key, _)| &key.1)
+    }
+
     /// Infers the levels again from the counts. If they changed, returns their name in the world.
     pub fn infer(&mut self) -> Option<Name> {
         let inferred = self.counts.topology();

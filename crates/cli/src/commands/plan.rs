@@ -46,7 +46,7 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     let mut loader = Loader::default();
     loader.index.set_time(arguments.now.map(|now| now.as_millisecond()));
     let read = arguments.files.iter().try_for_each(|file| loader.read_path(file));
-    let warnings = loader.warnings.iter().cloned().chain(loader.unread_workloads());
+    let warnings = loader.warnings.iter().cloned().chain(loader.closing_warnings().filter(|_| read.is_ok()));
     warn(warnings.map(|warning| warning.to_string()).collect());
     read?;
     if loader.index.node_count() == 0 {

@@ -3,6 +3,7 @@
 mod map;
 mod table;
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::Write;
 
@@ -24,6 +25,10 @@ const KEYS: &str = "ABCDEFGHIJKLMNOPQRSTUVWYZ0123456789";
 const COLOURS: [u8; 10] = [33, 208, 35, 170, 178, 37, 203, 105, 106, 131];
 /// Past this many, gangs that were running already are counted rather than listed.
 const RUNNING_LISTED: usize = 12;
+/// Longer than any namespace and name that Kubernetes allows.
+const LONGEST_WORD: usize = 400;
+const LONGEST_TEXT: usize = 4000;
+const LINES_SHOWN: usize = 20;
 
 /// How a gang is marked in the table and on the map.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,12 +46,22 @@ impl Key {
 
 /// Writes "warning: …" or "error: …" to standard error. Nothing can be done if that fails.
 pub fn complain(style: Style, word: &str, message: &dyn Display) {
-    let _ = writeln!(anstream::stderr(), "{style}{word}:{style:#} {message}");
+    let lines: Vec<_> = message.to_string().lines().take(LINES_SHOWN).map(printable).collect();
+    let _ = writeln!(anstream::stderr(), "{style}{word}:{style:#} {}", lines.join("\n"));
 }
 
-/// Users' text, with the control characters that could drive a terminal escaped.
+/// Users' text, with the control characters that could drive a terminal escaped, and cut if it would flood one.
 pub fn printable(text: &str) -> String {
-    closeranks_documents::printable(text).to_string()
+    let words: Vec<_> = text.split(' ').map(|word| cut(word, LONGEST_WORD)).collect();
+    closeranks_documents::printable(&cut(&words.join(" "), LONGEST_TEXT))
+}
+
+/// The start and the end are kept, since a path ends with its file and line.
+fn cut(text: &str, length: usize) -> Cow<'_, str> {
+    match (text.char_indices().nth(length / 2), text.char_indices().nth_back(length / 2)) {
+        (Some((head, _)), Some((tail, _))) if head < tail => format!("{}…{}", &text[..head], &text[tail..]).into(),
+        _ => text.into(),
+    }
 }
 
 fn width() -> usize {

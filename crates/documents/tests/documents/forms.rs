@@ -118,7 +118,7 @@ fn keys_are_found_by_path_and_by_name() {
             assert_eq!(document.locate(&["status"]), document.location());
             let found = document.find_entries(&|key| key == "size");
             let found: Vec<_> = found.iter().map(|(key, text, at)| format!("{key}={text} {}", at.line)).collect();
-            assert_eq!(found, ["size=1 5", "size=04 6"]);
+            assert_eq!(found, ["size=1 5", "size=04 6", "size= 7"]);
             Ok(())
         });
         assert_eq!(result, Ok(()));

@@ -63,7 +63,15 @@ pub(crate) struct JobSetSpec {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct StartupPolicy {
-    pub startup_policy_order: String,
+    pub startup_policy_order: StartupOrder,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub(crate) enum StartupOrder {
+    #[default]
+    #[serde(alias = "")]
+    AnyOrder,
+    InOrder,
 }
 
 #[derive(Debug, Deserialize)]
@@ -76,10 +84,16 @@ pub(crate) struct ReplicatedJob {
     pub depends_on: Vec<Dependency>,
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Deserialize)]
 pub(crate) struct Dependency {
-    pub status: String,
+    pub name: String,
+    pub status: Awaited,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub(crate) enum Awaited {
+    Ready,
+    Complete,
 }
 
 #[derive(Debug, Deserialize)]

@@ -186,6 +186,9 @@ pub(crate) struct PodStatus {
     pub conditions: Vec<Condition>,
     pub container_statuses: Vec<ContainerStatus>,
     pub init_container_statuses: Vec<ContainerStatus>,
+    /// What the whole pod has been given, which differs from its spec during a resize.
+    pub resources: Option<Requirements>,
+    pub allocated_resources: Quantities,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -10,7 +10,7 @@ use super::{Entry, Index};
 use crate::kind::Key;
 use crate::pod::{Membership, Owner, Phase, Pod};
 use crate::reader::Scope;
-use crate::rules::{Dialect, malformed, worst};
+use crate::rules::{Dialect, Stated, malformed, worst};
 use crate::template::Template;
 use crate::topologies::Choice;
 use crate::workloads::{self, Start, Workload};
@@ -96,6 +96,12 @@ impl Index {
         };
         let free: Vec<_> =
             workload.roles.iter().zip(&seated).map(|pair| pair.1.in_later_wave || not_due(pair)).collect();
+        if self.scope == Scope::Files {
+            let late = workload.roles.iter().zip(&seated).filter(|&pair| not_due(pair) && pair.0.count() > 0);
+            warnings.extend(late.map(|(role, _)| {
+                format!("role {} starts only once earlier Jobs have completed, so it is not planned now", role.name)
+            }));
+        }
         let groups = workload.groups(&free);
         gang.root = groups.clone().unwrap_or_else(|_| Group { ranks: 0..drafts.len(), ..Group::default() });
         gang.submitted = workload.created.or(self.now).unwrap_or(Millis::MAX);
@@ -213,10 +219,13 @@ impl Index {
             (Some(priority), _) => Some(priority),
             _ if self.scope != Scope::Files => None,
             (None, None) => self.priorities.values().filter(|class| class.1).map(|class| class.0).min(),
-            (None, Some(class)) => self.priorities.get(class).map(|class| class.0).or_else(|| {
-                warnings.push(format!("PriorityClass `{class}` is not in the input, so its priority is taken as 0"));
-                None
-            }),
+            (None, Some(class)) => {
+                self.priorities.get(class).map(|class| class.0).or_else(|| built_in_priority(class)).or_else(|| {
+                    warnings
+                        .push(format!("PriorityClass `{class}` is not in the input, so its priority is taken as 0"));
+                    None
+                })
+            }
         });
         resolved.max().unwrap_or(0)
     }
@@ -232,6 +241,13 @@ impl Index {
                     choice.name
                 ));
             }
+            let unknown =
+                workload.all_rules().flat_map(Stated::levels).find(|level| choice.topology.depth_of(level).is_none());
+            if let Some((level, other)) = unknown.and_then(|level| Some((level, self.topologies.having(level)?))) {
+                warnings.push(format!(
+                    "Topology `{other}` has the level `{level}`; call it `default`, or name it in closeranks.dev/topology"
+                ));
+            }
             return Ok(choice);
         };
         match named.find(|(_, other)| *other != name) {
@@ -240,5 +256,14 @@ impl Index {
             }
             None => self.topologies.choose(dialect, Some(name)),
         }
+    }
+}
+
+/// Every cluster has these classes, so nobody writes them down.
+fn built_in_priority(class: &str) -> Option<i32> {
+    match class {
+        "system-cluster-critical" => Some(2_000_000_000),
+        "system-node-critical" => Some(2_000_001_000),
+        _ => None,
     }
 }

@@ -106,6 +106,10 @@ impl Index {
         self.nodes.len()
     }
 
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.values()
+    }
+
     pub fn pod(&self, key: &Key) -> Option<&Pod> {
         self.pods.get(key)
     }
@@ -287,7 +291,9 @@ impl Index {
         {
             pod.promise.clone_from(&before.promise);
         }
-        let load = |pod: &Option<Pod>| pod.as_ref().map(|pod| (pod.holder().cloned(), pod.requests.clone()));
+        let load = |pod: &Option<Pod>| {
+            pod.as_ref().map(|pod| (pod.holder().cloned(), pod.requests.clone(), pod.repels.clone()))
+        };
         if load(&before) != load(&pod) {
             pod.iter().for_each(|pod| self.charge(pod, true));
             before.iter().for_each(|before| self.charge(before, false));

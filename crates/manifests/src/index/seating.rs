@@ -1,5 +1,7 @@
 //! Matches the pods that exist to the members that the owner declares.
 
+use rustc_hash::FxHashMap;
+
 use crate::pod::{Membership, Owner, Phase, Pod};
 use crate::workloads::{Progress, Role, Workload};
 
@@ -19,14 +21,17 @@ pub(super) struct SeatedRole<'a> {
 
 /// `pods` are active or succeeded, in a stable order. A pod that finds no seat is left out; its owner will remove it.
 pub(super) fn seat<'a>(workload: &Workload, pods: &[(&'a Pod, &'a Membership)]) -> Vec<SeatedRole<'a>> {
+    // The training operator writes its role names on pods in lower case.
+    let is_owned = pods.first().is_some_and(|(_, member)| matches!(member.seat.owner, Owner::Object { .. }));
+    let folded = |role: &str| if is_owned { role.to_ascii_lowercase() } else { role.to_owned() };
+    let mut by_role: FxHashMap<String, Vec<_>> = FxHashMap::default();
+    for run in pods.chunk_by(|a, b| a.1.seat.role == b.1.seat.role) {
+        by_role.entry(folded(&run[0].1.seat.role)).or_default().extend_from_slice(run);
+    }
     let seat_role = |role: &Role| {
         let mut copies = vec![Vec::new(); if role.size == 0 { 0 } else { role.copies }];
-        for &(pod, member) in pods {
-            let same_role = match member.seat.owner {
-                Owner::Object { .. } => member.seat.role.eq_ignore_ascii_case(&role.name),
-                Owner::Pods(_) => member.seat.role == role.name,
-            };
-            if let Some(copy) = copies.get_mut(member.seat.copy as usize).filter(|_| same_role) {
+        for (pod, member) in by_role.remove(&folded(&role.name)).unwrap_or_default() {
+            if let Some(copy) = copies.get_mut(member.seat.copy as usize) {
                 copy.push((pod, member));
             }
         }

@@ -29,13 +29,23 @@ pub(super) fn read(meta: &Meta) -> Stated {
     stated
 }
 
+/// KAI has many keys that say nothing of placement, so only one that looks like a rule's is taken for a mistake.
+fn intended(key: &str) -> Option<&'static str> {
+    let mut words = KEYS.map(|key| &key[PREFIX.len()..]).into_iter();
+    let (domain, word) = key.split_once('/')?;
+    if key.starts_with(PREFIX) {
+        let shortened = word.contains("required") || word.contains("preferred") || word == "min-member";
+        nearest(word, words.clone()).or_else(|| words.find(|known| shortened && known.contains(word)))
+    } else {
+        words.find(|&known| known == word).filter(|_| nearest(domain, [&PREFIX[..PREFIX.len() - 1]]).is_some())
+    }
+}
+
 fn take(stated: &mut Stated, meta: &Meta) -> Result<(), Reason> {
-    // KAI has many keys that say nothing of placement, so only one that looks like a rule's is taken for a mistake.
     for key in meta.annotations.keys().filter(|key| !KEYS.contains(&key.as_str())) {
-        if let Some(meant) =
-            key.strip_prefix(PREFIX).and_then(|word| nearest(word, KEYS.map(|key| &key[PREFIX.len()..])))
-        {
-            return Err(malformed(key, format!("`{key}` is not one of KAI's keys; did you mean `{PREFIX}{meant}`?")));
+        if let Some(meant) = intended(key) {
+            let problem = format!("`{}` is not one of KAI's keys; did you mean `{PREFIX}{meant}`?", clipped(key));
+            return Err(malformed(key, problem));
         }
     }
     if let Some(key) =

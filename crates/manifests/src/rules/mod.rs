@@ -58,6 +58,15 @@ impl Stated {
         self.required.is_some() || self.preferred.is_some() || !self.segments.is_empty()
     }
 
+    /// The levels that it names.
+    pub fn levels(&self) -> impl Iterator<Item = &Name> {
+        let preferred = self.preferred.iter().filter_map(|preference| match preference {
+            Preference::Level(level) => Some(level),
+            Preference::None => None,
+        });
+        self.required.iter().chain(preferred).chain(self.segments.iter().map(|segment| &segment.level))
+    }
+
     /// A group with these placement rules.
     pub fn group(&self, name: String, ranks: std::ops::Range<usize>) -> Group {
         let (required, preferred, segments) = (self.required.clone(), self.preferred.clone(), self.segments.clone());
@@ -88,7 +97,7 @@ pub(crate) fn whole_number(key: &str, value: &str, least: usize) -> Result<usize
 }
 
 /// Values end up in conditions and events, which are small.
-fn clipped(value: &str) -> String {
+pub(crate) fn clipped(value: &str) -> String {
     const SHOWN: usize = 80;
     let ellipsis = if value.chars().count() > SHOWN { "…" } else { "" };
     value.chars().take(SHOWN).chain(ellipsis.chars()).collect()

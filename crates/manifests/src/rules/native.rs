@@ -34,9 +34,10 @@ pub(super) fn read(meta: &Meta) -> Stated {
         meta.annotations.iter().map(|entry| (entry, false)).chain(meta.labels.iter().map(|entry| (entry, true)));
     for ((key, value), is_label) in entries.filter(|((key, _), _)| ![ASSIGNED_INDEX, SUSPENDED].contains(&key.as_str()))
     {
-        let Some((domain, word)) = key.split_once('/') else { continue };
+        // A dot is the usual slip for the slash.
+        let Some((domain, word)) = key.split_once('/').or_else(|| key.rsplit_once('.')) else { continue };
         let known = || LABELS.into_iter().chain(ANNOTATIONS);
-        let outcome = if domain == DOMAIN && known().any(|known| known == word) {
+        let outcome = if domain == DOMAIN && key.contains('/') && known().any(|known| known == word) {
             match is_label && !LABELS.contains(&word) {
                 true => Err(malformed(key, format!("{key} is a label here; it must be an annotation"))),
                 false => take(&mut stated, key, word, value),
@@ -55,7 +56,9 @@ pub(super) fn read(meta: &Meta) -> Stated {
 
 fn is_misspelt(domain: &str, word: &str) -> bool {
     let stem = domain.split('.').next().unwrap_or(domain);
-    ANNOTATIONS.contains(&word) && nearest(stem, ["closeranks"]).is_some()
+    // Someone else's keys may name the product, as `closeranks.example.com/role` does.
+    let is_ours = domain.split('.').count() <= 2;
+    is_ours && (ANNOTATIONS.contains(&word) || LABELS.contains(&word)) && nearest(stem, ["closeranks"]).is_some()
 }
 
 fn take(stated: &mut Stated, key: &str, word: &str, value: &str) -> Result<(), Reason> {

@@ -1,14 +1,20 @@
 //! A JobSet is one role for each replicated Job, with that Job's copies one after another.
 
+use rustc_hash::FxHashSet;
+
 use super::{Progress, Role, Start, Workload, has_ended, job, owned_rules};
-use crate::api::{self, CompletionMode, JobStatus};
+use crate::api::{self, Awaited, CompletionMode, JobStatus, StartupOrder};
 use crate::reader::Reader;
 use crate::rules::{malformed, worst};
 
 pub(crate) fn job_set(set: &api::JobSet, reader: &mut Reader) -> Option<Workload> {
-    let in_order = set.spec.startup_policy.startup_policy_order == "InOrder";
+    let in_order = set.spec.startup_policy.startup_policy_order == StartupOrder::InOrder;
+    let mut late = FxHashSet::default();
     let mut roles: Vec<Role> = Vec::new();
     for (at, jobs) in set.spec.replicated_jobs.iter().enumerate() {
+        // What waits for a late Job to be ready is as late. JobSet lets a Job depend only on earlier ones.
+        let is_late = jobs.depends_on.iter().any(|on| on.status == Awaited::Complete || late.contains(&on.name));
+        late.extend(is_late.then_some(&jobs.name));
         // Unlike a Job on its own, a JobSet's are indexed unless they say otherwise.
         let indexed = jobs.template.spec.completion_mode != Some(CompletionMode::NonIndexed);
         let Some(mut role) = job::role(&jobs.name, &jobs.template.spec, indexed, &JobStatus::default(), reader) else {
@@ -16,7 +22,7 @@ pub(crate) fn job_set(set: &api::JobSet, reader: &mut Reader) -> Option<Workload
         };
         role.copies = jobs.replicas.unwrap_or(1) as usize;
         role.copy_rules = owned_rules(&jobs.template.metadata);
-        if jobs.depends_on.iter().any(|dependency| dependency.status == "Complete") {
+        if is_late {
             role.start = Start::AfterComplete;
         } else if !jobs.depends_on.is_empty() || (in_order && at > 0) {
             role.start = Start::AfterReady;

@@ -1,9 +1,13 @@
 //! A PyTorchJob is its Master, which is rank 0, and then its Workers.
 
+use closeranks_engine::text::nearest;
+
 use super::{Role, Workload, has_ended};
 use crate::api;
 use crate::reader::Reader;
-use crate::rules::Dialect;
+use crate::rules::{Dialect, clipped, malformed, worst};
+
+const ROLES: [&str; 2] = ["Master", "Worker"];
 
 pub(crate) fn pytorch_job(job: &api::PyTorchJob, reader: &mut Reader) -> Option<Workload> {
     let spec = &job.spec;
@@ -16,6 +20,12 @@ pub(crate) fn pytorch_job(job: &api::PyTorchJob, reader: &mut Reader) -> Option<
         return None;
     }
     let mut workload = Workload::new(&job.metadata, spec.run_policy.suspend, has_ended(&job.status.conditions), roles);
+    let is_known = |name: &&String| ROLES.iter().any(|role| role.eq_ignore_ascii_case(name));
+    let mistake = spec.pytorch_replica_specs.keys().find(|name| !is_known(name)).map(|name| {
+        let hint = nearest(name, ROLES).map_or(String::new(), |meant| format!("; did you mean `{meant}`?"));
+        malformed(name, format!("A PyTorchJob has only a Master and Workers, not `{}`{hint}", clipped(name)))
+    });
+    workload.rules.obstacle = worst([workload.rules.obstacle.take(), mistake]);
     let own_minimum = (spec.run_policy.scheduling_policy.min_available.map(|least| (least, "minAvailable")))
         .or(spec.elastic_policy.min_replicas.map(|least| (least, "minReplicas")));
     if let Some((least, key)) = own_minimum.filter(|_| workload.rules.minimum.is_none()) {

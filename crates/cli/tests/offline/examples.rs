@@ -1,0 +1,59 @@
+//! Each example turns out as its opening comment says.
+
+use crate::support::*;
+
+fn example(name: &str, status: i32) -> Ran {
+    let ran = run(&format!("plan -o json -f examples/{name}.yaml"), "");
+    assert_eq!((ran.status, ran.err.as_str()), (status, ""));
+    ran
+}
+
+#[test]
+fn four_plus_four() {
+    let ran = example("four-plus-four", 1);
+    assert_eq!(ran.nodes("first"), ["node-c"; 8]);
+    assert_eq!(ran.nodes("second"), [""; 8]);
+    assert_eq!(ran.workload("second")["reason_code"], "fragmented");
+}
+
+#[test]
+fn two_regions() {
+    let ran = example("two-regions", 1);
+    let mut regions = [ran.domains("pair-1", "region"), ran.domains("pair-2", "region")].concat();
+    regions.sort_by_key(ToString::to_string);
+    assert_eq!(regions, ["iowa", "seoul"]);
+    assert_eq!(ran.workload("pair-3")["state"], "waiting");
+}
+
+#[test]
+fn segments_of_four() {
+    let ran = example("segments-of-four", 0);
+    assert_eq!(ran.domains("train", "zone"), ["west"]);
+    assert!(ran.nodes("train").chunks(4).all(|segment| segment.iter().all(|node| node[..2] == segment[0][..2])));
+}
+
+#[test]
+fn prefill_and_decode() {
+    let ran = example("prefill-decode", 0);
+    let workload = ran.workload("serve");
+    let racks = |role: &str| {
+        let members = workload["members"].as_array().unwrap().iter().filter(|member| member["role"] == role);
+        members.map(|member| &member["node"].as_str().unwrap()[..2]).collect::<Vec<_>>()
+    };
+    assert_eq!((racks("prefill"), racks("decode")), (vec!["e2"; 4], vec!["e1"; 3]));
+    assert_eq!(ran.domains("serve", "zone"), ["east"]);
+}
+
+#[test]
+fn nvl72_which_is_the_demo() {
+    let ran = example("nvl72", 1);
+    for (name, racks) in [("pretrain", 2), ("serve", 2), ("finetune", 1), ("notebook", 1)] {
+        assert_eq!(ran.domains(name, "rack").len(), racks, "{name}");
+    }
+    assert_eq!(ran.workload("sweep")["state"], "placed");
+    assert_eq!(ran.workload("ablation")["reason_code"], "fragmented");
+
+    let demo = run("demo -o json", "");
+    assert_eq!((demo.status, demo.json()), (0, ran.json()));
+    assert!(run("demo", "").out.contains("6 workloads: 5 placed, 1 waiting."));
+}

@@ -1,0 +1,54 @@
+//! The resources and labels that the nodes have, for telling a slip from something that the cluster lacks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use closeranks_engine::text::nearest;
+use closeranks_engine::{Name, Node, Shape, Subject, Test};
+
+use crate::rules::clipped;
+
+pub(super) struct Vocabulary {
+    resources: BTreeSet<Name>,
+    labels: BTreeMap<Name, BTreeSet<Name>>,
+}
+
+impl Vocabulary {
+    pub fn of<'a>(nodes: impl Iterator<Item = &'a Node>) -> Self {
+        let mut known = Vocabulary { resources: BTreeSet::new(), labels: BTreeMap::new() };
+        for node in nodes {
+            known.resources.extend(node.allocatable.iter().map(|(resource, _)| resource.clone()));
+            for (key, value) in node.labels.iter() {
+                known.labels.entry(key.clone()).or_default().insert(value.clone());
+            }
+        }
+        known
+    }
+
+    /// Says so if no node has the label, with the nearest that some node has.
+    pub fn lacks_label(&self, key: &str) -> Option<String> {
+        let missing = !self.labels.contains_key(key);
+        missing.then(|| format!("no node has the label `{}`{}", clipped(key), suggestion(key, self.labels.keys())))
+    }
+
+    /// The first thing that these pods ask for and no node has.
+    pub fn lacks(&self, shape: &Shape) -> Option<String> {
+        if let Some((name, _)) = shape.requests.iter().find(|(name, _)| !self.resources.contains(*name)) {
+            return Some(format!("no node has the resource `{}`{}", clipped(name), suggestion(name, &self.resources)));
+        }
+        // Of several terms one may be meant for another cluster, so only a lone term is judged.
+        let lone_term = shape.filter.any.iter().filter(|terms| terms.len() == 1).flatten().flatten();
+        shape.filter.all.iter().chain(lone_term).find_map(|requirement| {
+            let (Subject::Label(key), Test::In(wanted)) = (&requirement.subject, &requirement.test) else {
+                return None;
+            };
+            let Some(values) = self.labels.get(key) else { return self.lacks_label(key) };
+            let first = wanted.first().filter(|_| !wanted.iter().any(|value| values.contains(value)))?;
+            Some(format!("no node has `{}` as its `{}`{}", clipped(first), clipped(key), suggestion(first, values)))
+        })
+    }
+}
+
+fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a Name>) -> String {
+    let near = nearest(word, known.into_iter().map(|name| &**name));
+    near.map_or(String::new(), |meant| format!("; did you mean `{meant}`?"))
+}

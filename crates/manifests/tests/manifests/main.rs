@@ -1,0 +1,9 @@
+//! Manifests in, gangs and reasons out.
+
+mod cluster;
+mod filters;
+mod levels;
+mod mistakes;
+mod requests;
+mod support;
+mod workloads;
