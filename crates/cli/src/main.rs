@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand, ValueEnum};
 
-use commands::{crds, demo, plan, run};
+use commands::{capacity, crds, demo, estimate, plan, run, simulate};
 
 /// A topology-aware gang scheduler for GPU clusters.
 #[derive(Parser)]
@@ -32,6 +32,12 @@ enum Command {
     Run(run::Arguments),
     /// Print the custom resource definitions
     Crds(crds::Arguments),
+    /// Predict a job's step time on several placements
+    Estimate(Box<estimate::Arguments>),
+    /// Work out how many nodes are usable, by slice size
+    Capacity(capacity::Arguments),
+    /// Replay a job trace under several policies
+    Simulate(Box<simulate::Arguments>),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -71,6 +77,9 @@ fn main() -> ExitCode {
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Run(arguments) => run::run(arguments),
         Command::Crds(arguments) => crds::run(&arguments),
+        Command::Estimate(arguments) => estimate::run(&arguments),
+        Command::Capacity(arguments) => capacity::run(&arguments),
+        Command::Simulate(arguments) => simulate::run(&arguments),
     };
     match outcome {
         Ok(Verdict::Fine) => ExitCode::SUCCESS,

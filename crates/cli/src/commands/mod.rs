@@ -1,6 +1,9 @@
 //! One file for each subcommand.
 
+pub mod capacity;
 pub mod crds;
 pub mod demo;
+pub mod estimate;
 pub mod plan;
 pub mod run;
+pub mod simulate;

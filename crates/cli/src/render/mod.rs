@@ -13,12 +13,12 @@ use closeranks_manifests::Index;
 use unicode_width::UnicodeWidthStr;
 
 use crate::report::{Report, State, Workload};
-use table::Table;
+pub use table::Table;
 
 pub const ERROR: Style = AnsiColor::Red.on_default().bold();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
 
 const KEYS: &str = "ABCDEFGHIJKLMNOPQRSTUVWYZ0123456789";
 /// Far apart in hue, and readable on dark and on light backgrounds.

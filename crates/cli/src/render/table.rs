@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::BOLD;
 
-pub(super) struct Table<const COLUMNS: usize>(Vec<[(String, Style); COLUMNS]>);
+pub struct Table<const COLUMNS: usize>(Vec<[(String, Style); COLUMNS]>);
 
 impl<const COLUMNS: usize> Table<COLUMNS> {
     pub fn new(headings: &[&str; COLUMNS]) -> Self {
