@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Gang, GangId, MemberState, Name, Node, Placement, Plan, Topology, World};
+use crate::{Gang, GangId, Link, MemberState, Name, Node, Parallelism, Placement, Plan, Topology, World};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
@@ -105,7 +105,42 @@ fn judge<'a>(
             faults.push(Fault::NotTogether { ranks, level: level.into() });
         }
     }
+    for ranks in derived_rules(gang, placement) {
+        let mut domains = nodes[ranks.clone()].iter().flatten().map(|node| nvlink_domain(topology, node));
+        if given[ranks.clone()].contains(&true) && domains.next().is_some_and(|first| domains.any(|other| other != first)) {
+            faults.push(Fault::NotTogether { ranks, level: "NVLink domain".into() });
+        }
+    }
     faults
+}
+
+/// The pods of each tensor or expert group that spans several, for the rules that the placement says it has kept.
+fn derived_rules(gang: &Gang, placement: &Placement) -> Vec<Range<usize>> {
+    let mut rules = Vec::new();
+    for derived in &placement.derived {
+        let Some(work) = gang.root.walk().find_map(|group| group.work.as_ref().filter(|_| group.ranks == derived.ranks)) else {
+            continue;
+        };
+        let mut total = 0u64;
+        let pods = derived.ranks.clone().map(|rank| {
+            let first = total;
+            total = total.saturating_add(gang.members[rank].shape.requests.accelerators());
+            (rank, first..total)
+        });
+        let pods: Vec<_> = pods.filter(|(_, gpus)| !gpus.is_empty()).collect();
+        let Ok(layout) = work.layout.resolve(total) else { continue };
+        let span = if derived.kind == Parallelism::Tensor { layout.tensor_span() } else { layout.expert_span() }.max(1);
+        let joined = pods.chunk_by(|(_, left), (_, right)| (left.end - 1) / span == right.start / span);
+        rules.extend(joined.filter(|pods| pods.len() > 1).map(|pods| pods[0].0..pods[pods.len() - 1].0 + 1));
+    }
+    rules
+}
+
+/// The node's path down to the widest NVLink level whose label it has, or else its own name.
+fn nvlink_domain<'a>(topology: &Topology, node: &'a Node) -> Result<Vec<Option<&'a Name>>, &'a Name> {
+    let levels = topology.levels();
+    let widest = levels.iter().position(|level| level.link == Link::Nvlink && level.value(&node.labels).is_some());
+    widest.map(|at| levels[..=at].iter().map(|level| level.value(&node.labels)).collect()).ok_or(&node.name)
 }
 
 /// Each run of ranks that must share a domain, and the level.

@@ -12,11 +12,12 @@ mod placing;
 mod plan;
 mod reason;
 pub mod text;
+mod waiting;
 mod world;
 
 pub use check::{Fault, Violation, check};
 pub use fleet::{DomainView, NodeView};
 pub use model::*;
-pub use plan::{Assignment, Placement, Plan, Spread, Wait};
+pub use plan::{Assignment, Derived, Parallelism, Placement, Plan, Prediction, Spread, Wait};
 pub use reason::{Exclusion, Hint, Limit, Reason, Shortfall};
 pub use world::World;

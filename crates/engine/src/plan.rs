@@ -1,6 +1,7 @@
 //! What one cycle decided.
 
 use std::fmt;
+use std::ops::Range;
 
 use crate::text::counted;
 use crate::{GangId, Name, Reason};
@@ -21,6 +22,47 @@ pub struct Placement {
     pub assignments: Vec<Assignment>,
     /// The search ran out of steps before it could rule out a larger or more compact placement.
     pub cut_short: bool,
+    /// The rules that were derived from the gang's layout and kept.
+    pub derived: Vec<Derived>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parallelism {
+    Tensor,
+    Expert,
+}
+
+/// Each group of this kind, in the layout over these ranks, lies in one NVLink domain.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Derived {
+    pub kind: Parallelism,
+    pub ranks: Range<usize>,
+}
+
+/// What the cost model expects of a gang where it is, and on the placement that an empty cluster would give it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Prediction {
+    pub step_s: f64,
+    pub best_step_s: f64,
+    /// Its model is not stated, so only the ratio means anything.
+    pub model_assumed: bool,
+}
+
+impl Prediction {
+    pub fn slowdown(&self) -> f64 {
+        self.step_s / self.best_step_s
+    }
+}
+
+/// "predicted slowdown 1.17x, 1.463 s a step".
+impl fmt::Display for Prediction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "predicted slowdown {:.2}x", self.slowdown())?;
+        match self.model_assumed {
+            true => f.write_str(" for a typical model"),
+            false => write!(f, ", {:.3} s a step", self.step_s),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

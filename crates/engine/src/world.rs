@@ -1,13 +1,15 @@
 //! Everything the engine knows, kept current one event at a time.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::fleet::{Fleet, NodeId};
-use crate::placing::{self, Tables};
+use crate::placing::{self, Moment, Tables};
+use crate::waiting::Waiting;
 use crate::{
-    DomainView, Gang, GangId, MemberState, Name, Node, NodeView, Placement, Plan, Reason, Resources, Shape, Spread,
+    DomainView, Gang, GangId, MemberState, Millis, Name, Node, NodeView, Placement, Plan, Prediction, Reason, Resources, Spread,
     Topology, Wait, ordering,
 };
 
@@ -16,15 +18,24 @@ pub struct World {
     fleet: Fleet,
     tables: Tables,
     gangs: BTreeMap<GangId, Gang>,
-    /// Gangs with pending members that the next cycle will try.
-    due: FxHashSet<GangId>,
-    /// Those that it will not, until something happens that could help them.
-    parked: FxHashMap<GangId, Reason>,
+    waiting: Waiting,
+    now: Millis,
     /// Nodes that may offer more than they did in the last cycle.
     relieved: FxHashSet<NodeId>,
 }
 
 impl World {
+    /// Time matters only to gangs that hold out for a better placement.
+    pub fn set_time(&mut self, now: Millis) {
+        self.now = now;
+        self.waiting.wake_overdue(now);
+    }
+
+    /// When a gang that holds out will give that up, if nothing else happens.
+    pub fn next_deadline(&self) -> Option<Millis> {
+        self.waiting.next_deadline()
+    }
+
     pub fn set_topology(&mut self, name: Name, topology: Topology) {
         if self.fleet.set_topology(name, topology) {
             self.reconsider_all();
@@ -72,67 +83,103 @@ impl World {
         }
         self.remove_gang(&gang.id);
         if gang.has_pending() || gang.blocked.is_some() {
-            self.due.insert(gang.id.clone());
+            self.waiting.add(&gang);
         }
         self.gangs.insert(gang.id.clone(), gang);
     }
 
     pub fn remove_gang(&mut self, id: &GangId) -> Option<Gang> {
-        self.due.remove(id);
-        self.parked.remove(id);
+        self.waiting.remove(id);
         self.gangs.remove(id)
     }
 
     /// Has the next cycle try every waiting gang, which brings the numbers in their reasons up to date.
     pub fn reconsider_all(&mut self) {
-        self.due.extend(self.parked.drain().map(|(id, _)| id));
+        self.waiting.wake_all();
     }
 
     /// Whether a cycle now would have something to look at.
     pub fn has_work(&self) -> bool {
-        !self.due.is_empty() || !self.relieved.is_empty()
+        self.waiting.due().next().is_some() || !self.relieved.is_empty()
     }
 
-    /// Leaves a gang out of cycles, with this reason, until it changes or something could help it.
+    /// Leaves a gang and those like it out of cycles, with this reason, until it changes or something could help it.
     pub fn park(&mut self, id: &GangId, reason: Reason) {
-        if self.due.remove(id) {
-            self.parked.insert(id.clone(), reason);
+        if let Some(cohort) = self.waiting.cohort_of(id) {
+            self.waiting.park(cohort, Some(reason), None);
         }
     }
 
     /// Decides for the gangs that are new, changed, or could be helped by what happened since the last cycle.
     ///
-    /// Nodes and gangs are left as they were. A gang that was placed is planned again until the caller reports its
-    /// members as bound.
+    /// Nodes and gangs are left as they were. The caller carries out each placement, or sets the gang again.
     pub fn plan(&mut self) -> Plan {
-        self.wake_helped();
-        let mut queue: Vec<&Gang> = self.due.iter().filter_map(|id| self.gangs.get(id)).collect();
-        queue.sort_by_cached_key(|gang| ordering::turn(&self.fleet, gang));
+        self.cycle(true)
+    }
 
-        let (mut plan, mut held) = (Plan::default(), Vec::new());
-        for (at, gang) in queue.iter().enumerate() {
-            match placing::place(&mut self.fleet, &mut self.tables, gang) {
+    /// The same placements, without the waits and the work of explaining them.
+    pub fn plan_briefly(&mut self) -> Plan {
+        self.cycle(false)
+    }
+
+    fn cycle(&mut self, explain: bool) -> Plan {
+        let World { fleet, tables, gangs, waiting, now, relieved } = self;
+        // A gang that is to be explained is tried even if the GPUs are plainly too few, to bring its numbers up to date.
+        let room = |fleet: &Fleet| if explain { u64::MAX } else { fleet.free_accelerators() };
+        if !relieved.is_empty() {
+            waiting.wake_helped(fleet, relieved, room(fleet));
+            relieved.clear();
+        }
+        let mut lines: Vec<_> = waiting.due().map(|id| (id, waiting.cohort(id).gangs.iter().map(|(_, id)| &gangs[id]).peekable())).collect();
+        let heads = lines.iter_mut().enumerate().filter_map(|(at, (_, line))| Some(Reverse((ordering::turn(fleet, line.peek()?), at))));
+        let mut heads: BinaryHeap<_> = heads.collect();
+
+        let (mut plan, mut held, mut parked) = (Plan::default(), Vec::new(), Vec::new());
+        while let Some(Reverse((_, at))) = heads.pop() {
+            let (cohort, line) = &mut lines[at];
+            let Some(gang) = line.next() else { continue };
+            let hopeless = waiting.cohort(*cohort).accelerators > room(fleet);
+            let outcome = if hopeless { Err(None) } else { placing::place(fleet, tables, Moment { now: *now, gangs }, gang, explain) };
+            match outcome {
                 Ok(placement) => {
-                    let others_follow = at + 1 < queue.len();
-                    for assignment in placement.assignments.iter().filter(|_| others_follow) {
-                        let node = self.fleet.find_or_add(&assignment.node);
-                        let demand = self.fleet.demand(&gang.members[assignment.rank].shape.requests);
-                        self.fleet.add_load(node, &demand, 1);
+                    heads.extend(line.peek().map(|next| Reverse((ordering::turn(fleet, next), at))));
+                    for assignment in placement.assignments.iter().filter(|_| !heads.is_empty()) {
+                        let node = fleet.find_or_add(&assignment.node);
+                        let demand = fleet.demand(&gang.members[assignment.rank].shape.requests);
+                        fleet.add_load(node, &demand, 1);
                         held.push((node, demand));
                     }
                     plan.placements.push(placement);
                 }
-                Err(reason) => plan.waits.push(Wait { gang: gang.id.clone(), reason }),
+                Err(reason) => {
+                    if let Some(reason) = reason.as_ref().filter(|_| explain) {
+                        let wait = |gang: &Gang| Wait { gang: gang.id.clone(), reason: reason.clone() };
+                        plan.waits.extend([gang].into_iter().chain(line).map(wait));
+                    }
+                    let deadline = match reason {
+                        Some(Reason::HoldingOut { wait, .. }) => Some(gang.submitted.saturating_add(wait)),
+                        _ => None,
+                    };
+                    parked.push((*cohort, reason, deadline));
+                }
             }
-            self.tables.trim();
+            tables.trim();
         }
+        drop(lines);
         for (node, demand) in held {
-            self.fleet.add_load(node, &demand, -1);
+            fleet.add_load(node, &demand, -1);
         }
-        for wait in &plan.waits {
-            self.park(&wait.gang, wait.reason.clone());
+        for (cohort, reason, deadline) in parked {
+            waiting.park(cohort, reason, deadline);
         }
         plan
+    }
+
+    /// What the cost model expects of a gang's bound members, if it states its work.
+    pub fn predict(&mut self, id: &GangId) -> Option<Prediction> {
+        let prediction = placing::predict(&mut self.fleet, &mut self.tables, self.gangs.get(id)?);
+        self.tables.trim();
+        prediction
     }
 
     /// Carries out a placement that has passed [`check`](crate::check), for callers with no cluster to do it for them.
@@ -143,6 +190,7 @@ impl World {
             member.state = MemberState::Bound(assignment.node.clone());
             self.occupy(&assignment.node, &member.shape.requests);
         }
+        gang.timing.started = gang.timing.started.or(Some(self.now));
         self.set_gang(gang);
     }
 
@@ -156,7 +204,7 @@ impl World {
 
     /// Why the gang's pending members got no nodes when it was last tried.
     pub fn reason(&self, id: &GangId) -> Option<&Reason> {
-        self.parked.get(id)
+        self.waiting.reason(id)
     }
 
     pub fn node(&self, name: &str) -> Option<NodeView<'_>> {
@@ -189,30 +237,5 @@ impl World {
             spread
         };
         (1..=tree.host_depth()).map(at_depth).collect()
-    }
-
-    /// A relieved node can help a gang if it now has room for one of its pods, or if it carries one of its members,
-    /// whose domain a change of labels moves.
-    fn wake_helped(&mut self) {
-        let relieved = std::mem::take(&mut self.relieved);
-        if relieved.is_empty() {
-            return;
-        }
-        let (fleet, mut verdicts) = (&mut self.fleet, FxHashMap::<&Shape, bool>::default());
-        self.parked.retain(|id, reason| {
-            let Some(gang) = self.gangs.get(id).filter(|_| reason.depends_on_nodes()) else { return true };
-            let mut runs = gang.members.chunk_by(|a, b| a.state == b.state && a.shape == b.shape).map(|run| &run[0]);
-            let helped = runs.any(|member| match &member.state {
-                MemberState::Pending => *verdicts
-                    .entry(&member.shape)
-                    .or_insert_with(|| placing::fits_any(fleet, &member.shape, relieved.iter().copied())),
-                MemberState::Bound(node) => fleet.find(node).is_some_and(|node| relieved.contains(&node)),
-                MemberState::Finished | MemberState::Absent => false,
-            });
-            if helped {
-                self.due.insert(id.clone());
-            }
-            !helped
-        });
     }
 }

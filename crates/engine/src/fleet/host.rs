@@ -31,6 +31,8 @@ pub(crate) enum Vantage {
     Now,
     /// As if all other work had ended, to tell whether waiting can help.
     Idle,
+    /// The same with every node in service, to tell whether a rule could ever hold.
+    Ever,
 }
 
 struct Stock {

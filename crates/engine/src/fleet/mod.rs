@@ -32,6 +32,7 @@ pub(crate) struct Fleet {
     resource_ids: FxHashMap<Name, ResourceId>,
     trees: BTreeMap<Name, Tree>,
     trees_made: u64,
+    free_accelerators: u128,
 }
 
 impl Fleet {
@@ -45,6 +46,11 @@ impl Fleet {
 
     pub fn tree(&self, topology: &str) -> Option<&Tree> {
         self.trees.get(topology)
+    }
+
+    /// On all nodes, open or not.
+    pub fn free_accelerators(&self) -> u64 {
+        self.free_accelerators.try_into().unwrap_or(u64::MAX)
     }
 
     pub fn resource_name(&self, id: ResourceId) -> &Name {
@@ -89,7 +95,7 @@ impl Fleet {
         for tree in self.trees.values_mut() {
             tree.set_node(id, &node);
         }
-        self.hosts[id.index()].describe(Some(node), &allocatable);
+        self.update(id, |host| host.describe(Some(node), &allocatable));
         Some(id)
     }
 
@@ -98,7 +104,7 @@ impl Fleet {
         for tree in self.trees.values_mut() {
             tree.remove_node(id);
         }
-        self.hosts[id.index()].describe(None, &Demand::new());
+        self.update(id, |host| host.describe(None, &Demand::new()));
         self.forget_if_unused(id);
     }
 
@@ -118,7 +124,7 @@ impl Fleet {
 
     /// Adds `pods` times `demand` to a node's load, or takes it off if `pods` is negative.
     pub fn add_load(&mut self, id: NodeId, demand: &Demand, pods: i32) {
-        self.hosts[id.index()].add_load(demand, pods);
+        self.update(id, |host| host.add_load(demand, pods));
         self.touch(id);
         self.forget_if_unused(id);
     }
@@ -127,6 +133,13 @@ impl Fleet {
     pub fn add_trial(&mut self, id: NodeId, demand: &Demand, pods: i32) {
         self.hosts[id.index()].add_trial(demand, pods);
         self.touch(id);
+    }
+
+    fn update(&mut self, id: NodeId, change: impl FnOnce(&mut Host)) {
+        let host = &mut self.hosts[id.index()];
+        self.free_accelerators -= u128::from(host.accelerators(Vantage::Now).1);
+        change(host);
+        self.free_accelerators += u128::from(host.accelerators(Vantage::Now).1);
     }
 
     fn touch(&mut self, id: NodeId) {

@@ -132,6 +132,11 @@ impl Tree {
         (key.named_at > 0 && usize::from(key.named_at) == self.depth(domain)).then_some(&key.name)
     }
 
+    /// For a stand-in, the name of the one domain that it holds.
+    pub fn nearest_name(&self, domain: DomainId) -> &Name {
+        &self.domains[domain.index()].key.name
+    }
+
     /// The domain itself, then each one above it, without the root.
     pub fn path(&self, domain: DomainId) -> impl Iterator<Item = DomainId> {
         std::iter::successors(Some(domain), |&at| Some(self.parent(at))).take_while(|&at| at != DomainId::ROOT)

@@ -124,7 +124,7 @@ impl NodeFilter {
         !self.repelled.iter().all(|requirement| requirement.holds(node, labels))
     }
 
-    pub fn untolerated<'a>(&self, taints: &'a [Taint]) -> Option<&'a Taint> {
-        taints.iter().find(|taint| !self.tolerations.iter().any(|toleration| toleration.covers(taint)))
+    pub fn untolerated<'a>(&self, taints: impl IntoIterator<Item = &'a Taint>) -> Option<&'a Taint> {
+        taints.into_iter().find(|taint| !self.tolerations.iter().any(|toleration| toleration.covers(taint)))
     }
 }

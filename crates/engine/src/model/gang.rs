@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Millis, Name, NodeFilter, Resources};
+use super::{Millis, Name, NodeFilter, Resources, Timing, Work};
 use crate::Reason;
 
 pub const MAX_MEMBERS: usize = 100_000;
@@ -62,7 +62,7 @@ impl Member {
 }
 
 /// How much of a group must have nodes for any of it to start.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Minimum {
     /// Every subgroup's minimum; in a group without subgroups, every member.
     #[default]
@@ -73,7 +73,7 @@ pub enum Minimum {
     Groups(usize),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Preference {
     /// Be compact at every level down to this one.
     Level(Name),
@@ -82,7 +82,7 @@ pub enum Preference {
 }
 
 /// Each run of `size` consecutive ranks lies in one domain of `level`. The last run may be short.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Segment {
     pub size: usize,
     pub level: Name,
@@ -107,7 +107,7 @@ impl Segment {
 }
 
 /// Consecutive ranks and the rules on them. Levels are named as the user named them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Group {
     /// What messages call it, such as "role decode". Empty for the whole gang.
     pub name: Name,
@@ -116,6 +116,7 @@ pub struct Group {
     pub required: Option<Name>,
     pub preferred: Option<Preference>,
     pub segments: Vec<Segment>,
+    pub work: Option<Arc<Work>>,
     /// Either none, or groups whose ranks follow one another and make up this group's.
     pub groups: Vec<Group>,
 }
@@ -181,6 +182,7 @@ pub struct Gang {
     pub id: GangId,
     pub priority: i32,
     pub submitted: Millis,
+    pub timing: Timing,
     /// The name that the world knows its topology by.
     pub topology: Name,
     /// A member's position here is its rank.

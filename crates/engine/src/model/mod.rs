@@ -5,14 +5,16 @@ mod gang;
 mod node;
 mod resources;
 mod topology;
+mod work;
 
 pub use filter::{Effect, Labels, NodeFilter, Requirement, Subject, Taint, Test, Toleration};
 pub use gang::{
     Gang, GangId, Group, MAX_MEMBERS, MAX_SHAPES, Member, MemberState, Minimum, Preference, Segment, Shape,
 };
-pub use node::{Closure, Node};
+pub use node::{Closure, GPU_PRODUCT_LABELS, Node};
 pub use resources::{CPU, MEMORY, POD_SLOTS, Resources, is_accelerator};
-pub use topology::{HOST, HOST_LABEL, Level, Link, MAX_LEVELS, Topology, TopologyError};
+pub use topology::{Figures, HOST, HOST_LABEL, Level, Link, MAX_LEVELS, Topology, TopologyError};
+pub use work::{Patience, Timing, Work};
 
 /// A shared, immutable string.
 pub type Name = std::sync::Arc<str>;

@@ -2,6 +2,9 @@
 
 use super::{Labels, Name, NodeFilter, Resources, Taint};
 
+/// The labels that tell a node's GPU model.
+pub const GPU_PRODUCT_LABELS: [&str; 2] = ["nvidia.com/gpu.product", "amd.com/gpu.product-name"];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Node {
     pub name: Name,

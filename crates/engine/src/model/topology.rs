@@ -1,5 +1,7 @@
 //! The levels that a cluster's network is described by.
 
+use closeranks_cost::{Fabric, Gpu, Tier};
+
 use super::{Labels, Name};
 
 /// The narrowest level, which every topology has without listing it.
@@ -14,18 +16,30 @@ pub enum Link {
     Network,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What a site knows of the links inside a level's domains. The cost model has a default for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Figures {
+    /// For each GPU, in each direction.
+    pub bandwidth_gb_s: Option<f64>,
+    /// One way.
+    pub latency_us: Option<f64>,
+    pub oversubscription: Option<f64>,
+    pub efficiency: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Level {
     pub name: Name,
     pub label: Name,
     /// Required of every gang that names no required level of its own.
     pub required: bool,
     pub link: Link,
+    pub figures: Figures,
 }
 
 impl Level {
     pub fn new(name: impl Into<Name>, label: impl Into<Name>) -> Self {
-        Level { name: name.into(), label: label.into(), required: false, link: Link::Network }
+        Level { name: name.into(), label: label.into(), required: false, link: Link::Network, figures: Figures::default() }
     }
 
     /// The name of a node's domain at this level. An empty label names none.
@@ -51,7 +65,7 @@ pub enum TopologyError {
 /// Levels from the widest to the narrowest.
 ///
 /// A level's *depth* is its position from 1. Depth 0 is the whole cluster, and the host follows the last listed level.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Topology {
     levels: Vec<Level>,
     host: Level,
@@ -107,6 +121,19 @@ impl Topology {
     /// The depth required of gangs that name no required level, or 0.
     pub fn default_required(&self) -> usize {
         self.with_host().enumerate().filter(|(_, level)| level.required).last().map_or(0, |(at, _)| at + 1)
+    }
+
+    /// These levels as the cost model sees them, under a first tier for the whole cluster.
+    pub fn fabric(&self, gpu: Gpu) -> Fabric {
+        let tier = |level: &Level| {
+            let Figures { bandwidth_gb_s, latency_us, oversubscription, efficiency } = level.figures;
+            // The model knows that regions and zones are far apart by those names, whatever a site calls them.
+            let name = level.label.strip_prefix("topology.kubernetes.io/").unwrap_or(&level.name);
+            let named = if &*level.label == HOST_LABEL { Tier::named(HOST) } else { Tier::named(name) };
+            let nvlink = named.nvlink || level.link == Link::Nvlink;
+            Tier { nvlink, bandwidth_gb_s, latency_us, oversubscription, efficiency, ..named }
+        };
+        Fabric::new(gpu, [Tier::named(self.level_name(0))].into_iter().chain(self.with_host().map(tier)).collect())
     }
 
     /// Every word that [`depth_of`](Self::depth_of) knows.

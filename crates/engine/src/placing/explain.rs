@@ -3,58 +3,45 @@
 use super::problem::Problem;
 use super::rules::{self, Rule};
 use super::search::{Miss, Search};
-use super::table::{Table, Tables};
-use crate::fleet::{DomainId, Fleet, Tree, Vantage};
-use crate::{Gang, Hint, Limit, Name, Shortfall};
-
-/// What the searches behind each of "can waiting help" and "what would start it now" may take.
-const STEPS: u64 = 50_000;
+use super::table::Table;
+use crate::fleet::{DomainId, Tree, Vantage};
+use crate::{Gang, Hint, Limit, Name, Parallelism, Shortfall};
 
 /// A limit, the group that it is on, and the class of pod that it counts.
 struct Binding {
     group: Name,
     limit: Limit,
     class: Option<usize>,
+    derived: Option<Parallelism>,
 }
 
 /// For a problem that certainly has no answer.
-pub(super) fn shortfall(
-    fleet: &mut Fleet,
-    tables: &mut Tables,
-    gang: &Gang,
-    rules: &[Rule],
-    chosen: &[bool],
-    problem: &Problem,
-) -> Shortfall {
-    let mut search = Search::new(fleet, tables, &gang.topology, Vantage::Now, STEPS);
-    let Binding { group, limit, class } = binding(&mut search, problem, rules);
-    let growing = gang.is_running();
-    let may_change = !gang.has_bound();
-    let hint = may_change
-        .then(|| widen(&mut search, gang, rules, chosen).or_else(|| shrink(&mut search, gang, rules, chosen)));
-
-    (search.vantage, search.steps) = (Vantage::Idle, STEPS);
-    let waiting_helps = match search.fits(problem) {
+pub(super) fn shortfall(search: &mut Search, gang: &Gang, rules: &[Rule], chosen: &[bool], problem: &Problem) -> Shortfall {
+    let Binding { group, limit, class, derived } = binding(search, problem, rules);
+    let hint = search.from(Vantage::Now, |search| {
+        (!gang.has_bound()).then(|| widen(search, gang, rules, chosen).or_else(|| shrink(search, gang, rules, chosen)))?
+    });
+    let waiting_helps = match search.from(Vantage::Idle, |search| search.fits(problem)) {
         Ok(()) => Some(true),
         Err(Miss::Certain) => Some(false),
         Err(Miss::OutOfSteps) => None,
     };
     // If the gang can never fit, what other work holds now is beside the point.
-    search.vantage = if waiting_helps == Some(false) { Vantage::Idle } else { Vantage::Now };
+    let vantage = if waiting_helps == Some(false) { Vantage::Idle } else { Vantage::Now };
     let class = class.map(|class| &problem.classes[class]);
-    let exclusions =
-        class.map(|class| search.open(class)).map(|table| search.table(table).census()).unwrap_or_default();
-    let pod = class.map(|class| class.shape.requests.clone());
-    Shortfall { group, limit, pod, exclusions, waiting_helps, hint: hint.flatten(), growing }
+    let exclusions = search.from(vantage, |search| class.map(|class| search.open(class)).map(|id| search.table(id).census()));
+    let (pod, exclusions) = (class.map(|class| class.shape.requests.clone()), exclusions.unwrap_or_default());
+    Shortfall { group, limit, derived, pod, exclusions, waiting_helps, hint, growing: gang.is_running() }
 }
 
 /// Tries the plainest explanations first: one domain too small, then the cluster, then too few whole segments.
 fn binding(search: &mut Search, problem: &Problem, rules: &[Rule]) -> Binding {
     let ids: Vec<_> = problem.classes.iter().map(|class| search.open(class)).collect();
     let facts = Facts { tree: search.tree(), tables: ids.iter().map(|&id| search.table(id)).collect(), problem };
+    let kind = |rule: &Rule| rule.derived.as_ref().map(|listed| listed.kind);
     let on = |rule: &Rule, (limit, class): (Limit, usize)| {
         let whole_gang = problem.slots_of(&rule.group.ranks) == problem.all();
-        Binding { group: if whole_gang { Name::default() } else { rule.group.name.clone() }, limit, class: Some(class) }
+        Binding { group: if whole_gang { Name::default() } else { rule.group.name.clone() }, limit, class: Some(class), derived: kind(rule) }
     };
     let needs = problem.needs(problem.all());
     rules
@@ -67,6 +54,7 @@ fn binding(search: &mut Search, problem: &Problem, rules: &[Rule]) -> Binding {
                 group: Name::default(),
                 limit: Limit::Cluster { need, fits: fits(class) },
                 class: Some(class),
+ derived: None,
             })
         })
         .or_else(|| rules.iter().find_map(|rule| Some(on(rule, facts.too_few_segments(rule)?))))
@@ -74,7 +62,7 @@ fn binding(search: &mut Search, problem: &Problem, rules: &[Rule]) -> Binding {
             let floor = problem.floor(problem.all());
             let within = (floor > 0).then(|| facts.level(floor));
             let limit = Limit::Combination { pods: needs.iter().map(|need| need.1).sum(), within };
-            Binding { group: Name::default(), limit, class: (needs.len() == 1).then(|| needs[0].0) }
+            Binding { group: Name::default(), limit, class: (needs.len() == 1).then(|| needs[0].0), derived: rules.iter().find_map(kind) }
         })
 }
 
@@ -90,6 +78,10 @@ impl Facts<'_> {
         self.tree.topology().level_name(depth).into()
     }
 
+    fn level_of(&self, rule: &Rule) -> Name {
+        if rule.derived.is_some() { "NVLink domain".into() } else { self.level(rule.depth) }
+    }
+
     /// The first of the domains at `depth` in `within` with the highest score above 0.
     fn best(
         &self,
@@ -101,7 +93,7 @@ impl Facts<'_> {
         let domains = self.tree.descendants(within, depth, |domain| self.tables[class].row(domain).fit > 0);
         let (domain, score) =
             domains.into_iter().rev().map(|domain| (domain, score(domain))).max_by_key(|best| best.1)?;
-        Some((self.tree.name(domain).cloned().unwrap_or_default(), score))
+        Some((self.tree.nearest_name(domain).clone(), score))
     }
 
     /// The same by the pods that fit, which each parent knows without a look at its children.
@@ -113,7 +105,7 @@ impl Facts<'_> {
     }
 
     fn domain_too_small(&self, rule: &Rule) -> Option<(Limit, usize)> {
-        let level = self.level(rule.depth);
+        let (level, is_only_tie) = (self.level_of(rule), rule.ties().nth(1).is_none());
         rule.ties().map(|tie| self.problem.slots_of(&tie)).find_map(|slots| {
             let pin = self.problem.pin(slots.clone()).map(|leaf| self.tree.ancestor(leaf, rule.depth));
             self.problem.needs(slots).into_iter().find_map(|(class, need)| {
@@ -121,11 +113,11 @@ impl Facts<'_> {
                 let limit = match pin {
                     Some(domain) if fit(domain) < need => Limit::Pinned {
                         level: level.clone(),
-                        domain: self.tree.name(domain).cloned(),
+                        domain: (!rule.needs_label || self.tree.name(domain).is_some()).then(|| self.tree.nearest_name(domain).clone()),
                         need,
                         fits: fit(domain),
                     },
-                    None if rule.segment.is_none() => {
+                    None if is_only_tie => {
                         let best = self.roomiest(class, rule.depth);
                         if best.as_ref().is_some_and(|best| best.1 >= need) {
                             return None;
@@ -160,7 +152,7 @@ impl Facts<'_> {
             };
             let (best, fits) = self.best(class, within, floor, holds)?;
             let within = (floor > 0).then(|| (self.level(floor), best));
-            (fits < need).then(|| (Limit::Segments { level: self.level(rule.depth), size, need, fits, within }, class))
+            (fits < need).then(|| (Limit::Segments { level: self.level_of(rule), size, need, fits, within }, class))
         })
     }
 }
@@ -174,21 +166,22 @@ fn widen(search: &mut Search, gang: &Gang, rules: &[Rule], chosen: &[bool]) -> O
     if rules.is_empty() || !fits(search, gang, &[], chosen) {
         return None;
     }
-    let depths = (1..=search.tree().host_depth()).rev().filter(|&depth| rules.iter().any(|rule| rule.depth == depth));
+    let is_at = |rule: &Rule, depth: usize| rule.depth == depth && rule.derived.is_none();
+    let depths = (1..=search.tree().host_depth()).rev().filter(|&depth| rules.iter().any(|rule| is_at(rule, depth)));
     let mut changes: Vec<_> = depths.flat_map(|from| (0..from).map(move |to| (from, to))).collect();
     changes.sort_by_key(|(from, to)| from - to);
     let (from, to) = changes.into_iter().find(|&(from, to)| {
         let widened =
-            rules.iter().map(|rule| Rule { depth: if rule.depth == from { to } else { rule.depth }, ..rule.clone() });
+            rules.iter().map(|rule| Rule { depth: if is_at(rule, from) { to } else { rule.depth }, ..rule.clone() });
         fits(search, gang, &widened.collect::<Vec<_>>(), chosen)
     })?;
     let level = |depth: usize| Name::from(search.tree().topology().level_name(depth));
     Some(Hint::Widen { from: level(from), to: (to > 0).then(|| level(to)) })
 }
 
-/// The most whole segments that would fit, for a gang of one role.
+/// The most whole segments that would fit, for a gang of one role whose size no layout fixes.
 fn shrink(search: &mut Search, gang: &Gang, rules: &[Rule], chosen: &[bool]) -> Option<Hint> {
-    if gang.root.groups.len() > 1 {
+    if gang.root.groups.len() > 1 || gang.root.walk().any(|group| group.work.is_some()) {
         return None;
     }
     let joined = rules::indivisible(gang, rules);

@@ -6,20 +6,27 @@
 //!
 //! [`rules`] resolves the gang's tree of groups, and [`problem`] flattens it for a chosen set of members. Identical
 //! pods go to [`alike`], which is exact; anything else goes to [`unlike`], which builds on it and backtracks.
+//! Where the gang states its work, [`derived`] adds rules, [`price`] picks the faster of equally compact placements,
+//! and [`patience`] may have it wait for a better one.
 
 mod alike;
 mod cost;
+mod derived;
 mod explain;
+mod patience;
+mod price;
 mod problem;
 mod rules;
 mod search;
 mod table;
 mod unlike;
 
+pub(crate) use patience::Moment;
 pub(crate) use table::{Tables, fits_any};
 
 use crate::fleet::{Fleet, Vantage};
-use crate::{Assignment, Gang, MemberState, Placement, Reason};
+use crate::{Assignment, Gang, MemberState, Placement, Prediction, Reason};
+use price::Solution;
 use problem::Problem;
 use rules::{Rule, Rules};
 use search::{Miss, Search};
@@ -29,40 +36,70 @@ const STEPS: u64 = 2_000_000;
 /// The most preferences on parts of one gang that are tried, since each costs a search.
 const SOFT_RULES: usize = 16;
 
-pub(crate) fn place(fleet: &mut Fleet, tables: &mut Tables, gang: &Gang) -> Result<Placement, Reason> {
-    let tree = fleet.tree(&gang.topology);
-    let rules = tree.map(|tree| Rules::resolve(gang, tree.topology()));
+/// Without `explain`, a gang that merely does not fit gets no reason.
+pub(crate) fn place(fleet: &mut Fleet, tables: &mut Tables, moment: Moment, gang: &Gang, explain: bool) -> Result<Placement, Option<Reason>> {
+    let rules = fleet.tree(&gang.topology).map(|tree| Rules::resolve(gang, tree.topology()));
     // A mistake is reported at once, even while the gang is held back for something that will pass.
-    let rules = match (rules, &gang.blocked) {
-        (_, Some(reason)) if reason.is_invalid() => return Err(reason.clone()),
-        (Some(Err(mistake)), _) => return Err(mistake),
-        (_, Some(reason)) => return Err(reason.clone()),
-        (None, None) => return Err(Reason::UnknownTopology { name: gang.topology.clone(), nearest: None }),
-        (Some(Ok(rules)), None) => rules,
-    };
+    let mut rules = match (rules, &gang.blocked) {
+        (_, Some(reason)) if reason.is_invalid() => Err(reason.clone()),
+        (Some(Err(mistake)), _) => Err(mistake),
+        (_, Some(reason)) => Err(reason.clone()),
+        (None, None) => Err(Reason::UnknownTopology { name: gang.topology.clone(), nearest: None }),
+        (Some(Ok(rules)), None) => Ok(rules),
+    }?;
 
-    let mut search = Search::new(fleet, tables, &gang.topology, Vantage::Now, STEPS);
+    let search = &mut Search::new(fleet, tables, &gang.topology, Vantage::Now, STEPS);
+    let derived = derived::add(search, gang, &mut rules);
     let sizes = Sizes::of(gang, &rules.hard);
-    let chosen = sizes.chosen(sizes.largest(&mut search, gang, &rules.hard));
-    let held = with_preferences(&mut search, gang, &rules, &chosen);
-    let problem = Problem::new(&search, gang, &held, &chosen)?;
-    let found = search.best(&problem, rules.preferred).or_else(|miss| match miss {
-        Miss::Certain => Err(miss),
-        Miss::OutOfSteps if held.len() == rules.hard.len() && sizes.steps.len() == 1 => Err(miss),
-        // The sizing found this very placement possible, so the same search with its steps renewed finds it again.
-        Miss::OutOfSteps => search.renew(STEPS).any(&problem),
-    });
-    match found {
-        Ok(leaves) => {
-            let pending = problem.slots.iter().zip(leaves).filter(|(slot, _)| slot.bound.is_none());
-            let assignments = pending.map(|(slot, leaf)| Assignment { rank: slot.rank, node: search.node_name(leaf) });
-            Ok(Placement { gang: gang.id.clone(), assignments: assignments.collect(), cut_short: search.cut_short })
+    let chosen = sizes.chosen(sizes.largest(search, gang, &rules.hard));
+    let found = match solve(search, gang, &rules, &chosen)? {
+        Ok(found) => found,
+        Err((Miss::Certain, problem)) => {
+            let shortfall = explain.then(|| explain::shortfall(search, gang, &rules.hard, &chosen, &problem));
+            return Err(shortfall.map(|shortfall| Reason::NoRoom(Box::new(shortfall))));
         }
-        Err(Miss::OutOfSteps) => Err(Reason::SearchLimit { steps: STEPS }),
-        Err(Miss::Certain) => {
-            Err(Reason::NoRoom(Box::new(explain::shortfall(fleet, tables, gang, &rules.hard, &chosen, &problem))))
+        // If a side search found this very placement possible, the same search with its steps renewed finds it again.
+        Err((Miss::OutOfSteps, problem)) => {
+            let retry = (!rules.soft.is_empty() || sizes.steps.len() > 1).then(|| search.renew(STEPS).any(&problem));
+            Solution { leaves: retry.and_then(Result::ok).ok_or(Reason::SearchLimit { steps: STEPS })?, problem }
         }
+    };
+    if let Some(reason) = patience::holding_out(search, moment, gang, &rules, &chosen, &found) {
+        return Err(Some(reason));
     }
+    let pending = found.problem.slots.iter().zip(found.leaves).filter(|(slot, _)| slot.bound.is_none());
+    let assignments = pending.map(|(slot, leaf)| Assignment { rank: slot.rank, node: search.node_name(leaf) }).collect();
+    Ok(Placement { gang: gang.id.clone(), assignments, cut_short: search.cut_short, derived })
+}
+
+/// The best placement of the chosen members, or why there is none and what was asked.
+fn solve(search: &mut Search, gang: &Gang, rules: &Rules, chosen: &[bool]) -> Result<Result<Solution, (Miss, Problem)>, Reason> {
+    let held = with_preferences(search, gang, rules, chosen);
+    let problem = Problem::new(search, gang, &held, chosen)?;
+    Ok(match search.best(&problem, rules.preferred) {
+        Ok(leaves) => Ok(price::fastest(search, gang, rules, &held, Solution { problem, leaves })),
+        Err(miss) => Err((miss, problem)),
+    })
+}
+
+/// For the bound members of a gang that states its work; of several layouts, the one that is slowed most.
+pub(crate) fn predict(fleet: &mut Fleet, tables: &mut Tables, gang: &Gang) -> Option<Prediction> {
+    let mut rules = Rules::resolve(gang, fleet.tree(&gang.topology)?.topology()).ok().filter(|r| !r.layouts.is_empty())?;
+    let search = &mut Search::new(fleet, tables, &gang.topology, Vantage::Now, STEPS);
+    let problem = Problem::new(search, gang, &[], &vec![false; gang.members.len()]).ok()?;
+    let actual = Solution { leaves: problem.slots.iter().filter_map(|slot| slot.bound).collect(), problem };
+
+    derived::add(search, gang, &mut rules);
+    // A gang that asked to fill gaps is still compared with the best that it could have had.
+    rules.preferred = search.tree().host_depth();
+    let chosen: Vec<_> = gang.members.iter().map(|member| member.node().is_some()).collect();
+    let best = search.from(Vantage::Idle, |search| chosen.contains(&true).then(|| solve(search, gang, &rules, &chosen).ok()?.ok())?);
+    let predictions = rules.layouts.iter().filter_map(|(group, _)| {
+        let step_s = actual.step_seconds(search, gang, group).filter(|&seconds| seconds > 0.0)?;
+        let best_step_s = best.as_ref().and_then(|best| best.step_seconds(search, gang, group)).unwrap_or(step_s).min(step_s);
+        Some(Prediction { step_s, best_step_s, model_assumed: group.work.as_ref()?.model.is_none() })
+    });
+    predictions.max_by(|a, b| a.slowdown().total_cmp(&b.slowdown()))
 }
 
 /// The sets of pending members that a gang may be given nodes for, each containing the one before.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::rules::Rule;
 use super::search::Search;
-use crate::fleet::DomainId;
+use crate::fleet::{DomainId, Vantage};
 use crate::{Gang, Reason, Shape};
 
 /// Pods that can use exactly the same places.
@@ -35,10 +35,11 @@ pub(super) struct Problem {
 }
 
 impl Problem {
-    /// Takes the `chosen` ranks, and the bound ones whose nodes still exist.
+    /// Takes the `chosen` ranks as unbound and, unless asking what could ever be, the bound ones whose nodes exist.
     pub fn new(search: &Search, gang: &Gang, rules: &[Rule], chosen: &[bool]) -> Result<Self, Reason> {
         let slot = |rank: usize| {
-            let bound = gang.members[rank].node().and_then(|node| search.leaf(node));
+            let stays = !chosen[rank] && search.vantage != Vantage::Ever;
+            let bound = gang.members[rank].node().filter(|_| stays).and_then(|node| search.leaf(node));
             (chosen[rank] || bound.is_some()).then_some(Slot { rank, class: 0, bound })
         };
         let slots: Vec<_> = (0..gang.members.len()).filter_map(slot).collect();
@@ -53,7 +54,7 @@ impl Problem {
                 }
                 let links = &mut problem.links[range.start..range.end - 1];
                 links.iter_mut().for_each(|link| *link = (*link).max(rule.depth as u8));
-                labels[range].iter_mut().for_each(|bits| *bits |= u32::from(rule.depth < host_depth) << rule.depth);
+                labels[range].iter_mut().for_each(|bits| *bits |= u32::from(rule.needs_label && rule.depth < host_depth) << rule.depth);
             }
         }
         for (slot, labels) in problem.slots.iter_mut().zip(labels) {

@@ -1,9 +1,12 @@
 //! A gang's rules, with the names of levels resolved to depths.
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use closeranks_cost::Layout;
 
 use crate::text::nearest;
-use crate::{Gang, Group, HOST, MAX_MEMBERS, MAX_SHAPES, Minimum, Name, Preference, Reason, Topology};
+use crate::{Gang, Group, HOST, MAX_MEMBERS, MAX_SHAPES, Minimum, Name, Parallelism, Patience, Preference, Reason, Topology};
 
 /// Ranks that must share a domain at `depth`: all of the group's, or each run of `segment` of them.
 #[derive(Clone)]
@@ -11,12 +14,28 @@ pub(super) struct Rule<'g> {
     pub group: &'g Group,
     pub depth: usize,
     pub segment: Option<usize>,
+    /// Whether a node without the level's label is ruled out, rather than a domain of its own.
+    pub needs_label: bool,
+    pub derived: Option<Listed>,
 }
 
-impl Rule<'_> {
-    pub fn ties(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+/// The segments of a derived rule, which follow GPUs and so need not be of one length in pods.
+#[derive(Clone)]
+pub(super) struct Listed {
+    pub kind: Parallelism,
+    pub ties: Arc<[Range<usize>]>,
+}
+
+impl<'g> Rule<'g> {
+    pub fn new(group: &'g Group, depth: usize, segment: Option<usize>) -> Self {
+        Rule { group, depth, segment, needs_label: true, derived: None }
+    }
+
+    pub fn ties(&self) -> impl Iterator<Item = Range<usize>> {
         let (ranks, size) = (self.group.ranks.clone(), self.segment.unwrap_or(usize::MAX));
-        ranks.clone().step_by(size).map(move |start| start..start.saturating_add(size).min(ranks.end))
+        let starts = if self.derived.is_some() { 0..0 } else { ranks.clone() };
+        let regular = starts.step_by(size).map(move |start| start..start.saturating_add(size).min(ranks.end));
+        regular.chain(self.derived.iter().flat_map(|listed| listed.ties.iter().cloned()))
     }
 }
 
@@ -26,6 +45,8 @@ pub(super) struct Rules<'g> {
     pub soft: Vec<Rule<'g>>,
     /// The gang as a whole is compact down to this depth.
     pub preferred: usize,
+    /// The groups that state their work, each with its layout at full size.
+    pub layouts: Vec<(&'g Group, Layout)>,
 }
 
 impl<'g> Rules<'g> {
@@ -35,11 +56,11 @@ impl<'g> Rules<'g> {
         let (mut hard, mut soft, mut preferred) = (Vec::new(), Vec::new(), None);
         for group in gang.root.walk() {
             if let Some(level) = &group.required {
-                hard.push(Rule { group, depth: depth_of(level)?, segment: None });
+                hard.push(Rule::new(group, depth_of(level)?, None));
             }
             let first_segment = hard.len();
             for segment in &group.segments {
-                let rule = Rule { group, depth: depth_of(&segment.level)?, segment: Some(segment.size) };
+                let rule = Rule::new(group, depth_of(&segment.level)?, Some(segment.size));
                 if segment.required { &mut hard } else { &mut soft }.push(rule);
             }
             check_nesting(&hard[first_segment..], topology)?;
@@ -51,14 +72,14 @@ impl<'g> Rules<'g> {
             if group.ranks == gang.root.ranks {
                 preferred = preferred.max(Some(depth));
             } else {
-                soft.push(Rule { group, depth, segment: None });
+                soft.push(Rule::new(group, depth, None));
             }
         }
         let names_a_level = hard.iter().any(|rule| rule.segment.is_none() && rule.group.ranks == gang.root.ranks);
         if !names_a_level && topology.default_required() > 0 {
-            hard.insert(0, Rule { group: &gang.root, depth: topology.default_required(), segment: None });
+            hard.insert(0, Rule::new(&gang.root, topology.default_required(), None));
         }
-        Ok(Rules { hard, soft, preferred: preferred.unwrap_or(topology.host_depth()) })
+        Ok(Rules { hard, soft, preferred: preferred.unwrap_or(topology.host_depth()), layouts: layouts(gang)? })
     }
 }
 
@@ -75,6 +96,23 @@ pub(super) fn indivisible(gang: &Gang, rules: &[Rule]) -> Vec<bool> {
         joined[ranks.start..ranks.end - 1].fill(true);
     }
     joined
+}
+
+fn layouts(gang: &Gang) -> Result<Vec<(&Group, Layout)>, Reason> {
+    let mut layouts = Vec::new();
+    for (group, work) in gang.root.walk().filter_map(|group| Some((group, group.work.as_ref()?))) {
+        let gpus = gang.members[group.ranks.clone()].iter().map(|member| member.shape.requests.accelerators());
+        let layout = work.layout.resolve(gpus.fold(0, u64::saturating_add)).map_err(|why| Reason::Malformed {
+            culprit: "parallelism".into(),
+            problem: format!("Its parallelism does not add up: {why}"),
+        })?;
+        layouts.push((group, layout));
+    }
+    if layouts.is_empty() && gang.timing.wait == Some(Patience::Auto) {
+        let problem = "A wait of `auto` needs the job's parallelism or model, to price its placements by".into();
+        return Err(Reason::Malformed { culprit: "auto".into(), problem });
+    }
+    Ok(layouts)
 }
 
 fn check_size(gang: &Gang) -> Result<(), Reason> {

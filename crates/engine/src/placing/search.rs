@@ -5,8 +5,11 @@ use super::cost::Weights;
 use super::problem::{Class, Problem};
 use super::table::{Table, TableId, Tables};
 use super::unlike;
-use crate::Name;
+use crate::{Name, Resources};
 use crate::fleet::{DomainId, Fleet, Tree, Vantage};
+
+/// What the backtracking behind one side question, such as whether waiting can help, may take.
+const SIDE_STEPS: u64 = 50_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Miss {
@@ -59,14 +62,23 @@ impl<'a> Search<'a> {
         alike::fits(self.tree(), self.table(table), &run).then_some(()).ok_or(Miss::Certain)
     }
 
-    /// For trying out something optional, which may use a quarter of the steps that are left.
-    pub fn surely_fits(&mut self, problem: &Problem) -> bool {
+    /// For trying out something that the gang can do without, which may use a quarter of the steps that are left.
+    pub fn optionally<T>(&mut self, search: impl FnOnce(&mut Self) -> Result<T, Miss>) -> Result<T, Miss> {
         let kept = self.steps - self.steps / 4;
         self.steps -= kept;
-        let answer = self.fits(problem);
+        let answer = search(self);
         self.steps += kept;
-        self.cut_short |= answer == Err(Miss::OutOfSteps);
-        answer.is_ok()
+        self.cut_short |= matches!(answer, Err(Miss::OutOfSteps));
+        answer
+    }
+
+    pub fn surely_fits(&mut self, problem: &Problem) -> bool {
+        self.optionally(|search| search.fits(problem)).is_ok()
+    }
+
+    /// Asks what would be from another vantage, with steps of its own.
+    pub fn from<T>(&mut self, vantage: Vantage, search: impl FnOnce(&mut Search) -> T) -> T {
+        search(&mut Search::new(self.fleet, self.tables, self.topology, vantage, SIDE_STEPS))
     }
 
     pub fn spend(&mut self, steps: usize) {
@@ -102,6 +114,14 @@ impl<'a> Search<'a> {
     pub fn try_on(&mut self, leaf: DomainId, table: TableId, pods: i32) {
         if let Some(node) = self.tree().node(leaf) {
             self.fleet.add_trial(node, &self.tables.get(table).demand, pods);
+        }
+    }
+
+    /// The same for any pod.
+    pub fn try_load(&mut self, node: &str, requests: &Resources, pods: i32) {
+        if let Some(node) = self.fleet.find(node) {
+            let demand = self.fleet.demand(requests);
+            self.fleet.add_trial(node, &demand, pods);
         }
     }
 

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::problem::Class;
 use crate::fleet::{Demand, DomainId, Fleet, Host, NodeId, Tree, Vantage};
-use crate::{Exclusion, MAX_MEMBERS, POD_SLOTS, Shape};
+use crate::{Exclusion, MAX_MEMBERS, POD_SLOTS, Shape, Taint};
 
 /// Tables beyond this many rows in all (about 50 MB) are dropped, least recently used first.
 const ROWS_KEPT: usize = 1_500_000;
@@ -183,11 +183,13 @@ impl Table {
 /// How many pods a host takes, and what keeps it from taking any, or as many as its accelerators would allow.
 fn fit_on(fleet: &Fleet, host: &Host, shape: &Shape, demand: &Demand, vantage: Vantage) -> (u32, Option<Exclusion>) {
     let Some(node) = host.node() else { return (0, None) };
+    // Kubernetes' own taints tell of a node's state, which passes.
+    let counts = |taint: &&Taint| vantage != Vantage::Ever || !taint.key.starts_with("node.kubernetes.io/");
     let barred = if !shape.filter.selects(&node.name, &node.labels) {
         Some(Exclusion::Selector)
-    } else if let Some(closure) = node.closed {
+    } else if let Some(closure) = node.closed.filter(|_| vantage != Vantage::Ever) {
         Some(Exclusion::Closed(closure))
-    } else if let Some(taint) = shape.filter.untolerated(&node.taints) {
+    } else if let Some(taint) = shape.filter.untolerated(node.taints.iter().filter(counts)) {
         Some(Exclusion::Taint(taint.key.clone()))
     } else {
         shape.filter.is_repelled_from(&node.name, &node.labels).then_some(Exclusion::Repelled)

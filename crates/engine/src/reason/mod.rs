@@ -2,12 +2,15 @@
 
 mod render;
 
-use crate::{Closure, Name, Resources};
+use crate::{Closure, Millis, Name, Parallelism, Resources};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
     /// No placement exists now.
     NoRoom(Box<Shortfall>),
+    /// It could start, but waits up to `wait` after its submission for a better placement. `wider` is the widest level
+    /// at which it would span more than it need: its name, the domains that it would use now, and the fewest.
+    HoldingOut { wait: Millis, wider: Option<(Name, u32, u32)>, slowdown_percent: Option<u32> },
     /// The search stopped looking, which is not the same as "does not fit".
     SearchLimit {
         steps: u64,
@@ -69,6 +72,8 @@ pub struct Shortfall {
     /// The group that the rule is on; empty for the whole gang.
     pub group: Name,
     pub limit: Limit,
+    /// Set if the rule was not stated, but follows from the gang's layout.
+    pub derived: Option<Parallelism>,
     /// What each of the pods in question requests, if they are alike.
     pub pod: Option<Resources>,
     /// How many nodes are of no use to those pods, or of less than their accelerators suggest, by cause.
@@ -153,6 +158,7 @@ impl Reason {
                 Limit::Domain { .. } | Limit::Segments { .. } => "fragmented",
                 Limit::Combination { .. } => "no_arrangement",
             },
+            Reason::HoldingOut { .. } => "holding_out",
             Reason::SearchLimit { .. } => "search_limit",
             Reason::AlreadySplit { .. } => "already_split",
             Reason::UnknownLevel { .. } => "unknown_level",
@@ -177,6 +183,10 @@ impl Reason {
     /// Whether more nodes, or different ones, could change the answer.
     pub fn depends_on_nodes(&self) -> bool {
         matches!(self, Reason::NoRoom(_) | Reason::SearchLimit { .. } | Reason::AlreadySplit { .. })
+    }
+
+    pub(crate) fn may_pass_with_room(&self) -> bool {
+        self.depends_on_nodes() || matches!(self, Reason::HoldingOut { .. })
     }
 
     /// The key or value in the user's description that the reason is about.

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::{Exclusion, Hint, Limit, Reason, Shortfall};
 use crate::text::counted;
-use crate::{CPU, Closure, Name, POD_SLOTS};
+use crate::{CPU, Closure, Name, POD_SLOTS, Parallelism};
 
 const EXCLUSIONS_SHOWN: usize = 6;
 
@@ -12,6 +12,12 @@ impl Display for Reason {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Reason::NoRoom(shortfall) => shortfall.fmt(f),
+            Reason::HoldingOut { wait, wider, slowdown_percent } => {
+                let spans = wider.iter().map(|(level, now, best)| format!("span {}, not {best}", counted(*now, level)));
+                let slower = slowdown_percent.iter().map(|percent| format!("take a predicted {percent}% longer"));
+                let (harm, minutes) = (spans.chain(slower).collect::<Vec<_>>().join(", and "), (*wait as u64).div_ceil(60_000));
+                write!(f, "It could start now but would {harm}, so it holds out until {} after its submission.", counted(minutes, "minute"))
+            }
             Reason::SearchLimit { steps } => write!(
                 f,
                 "The search stopped after {steps} steps without finding a placement; one may still exist. \
@@ -76,6 +82,10 @@ impl Display for Shortfall {
             (true, group) => write!(f, "To grow, its {group}")?,
         }
         write!(f, " {}.", self.limit)?;
+        if let Some(kind) = self.derived {
+            let kind = if kind == Parallelism::Tensor { "tensor" } else { "expert" };
+            write!(f, " Its parallelism asks for that: each {kind}-parallel group must lie in one NVLink domain.")?;
+        }
         if let Some(pod) = &self.pod {
             write!(f, " Each pod takes {pod}.")?;
         }

@@ -6,7 +6,7 @@ use crate::support::*;
 
 fn faults(world: &mut World, gang: Gang, nodes: &[(usize, &str)]) -> Vec<Fault> {
     let assignments = nodes.iter().map(|&(rank, node)| Assignment { rank, node: node.into() }).collect();
-    let placement = Placement { gang: gang.id.clone(), assignments, cut_short: false };
+    let placement = Placement { gang: gang.id.clone(), assignments, cut_short: false, derived: Vec::new() };
     world.set_gang(gang);
     check(world, &Plan { placements: vec![placement], waits: Vec::new() }).into_iter().map(|v| v.fault).collect()
 }
@@ -19,7 +19,7 @@ fn overcommit_is_caught_within_a_gang_and_across_gangs() {
 
     let placements = ["b", "c"].map(|name| {
         world.set_gang(gang(name, &[(1, 4)]));
-        Placement { gang: id(name), assignments: vec![Assignment { rank: 0, node: node.into() }], cut_short: false }
+        Placement { gang: id(name), assignments: vec![Assignment { rank: 0, node: node.into() }], cut_short: false, derived: Vec::new() }
     });
     let plan = Plan { placements: placements.into(), waits: Vec::new() };
     assert_eq!(check(&world, &plan), [Violation { gang: id("c"), fault: overcommit }]);

@@ -44,6 +44,7 @@ impl Index {
                 id: id.clone(),
                 priority: 0,
                 submitted: Millis::MAX,
+ timing: Default::default(),
                 topology: Name::default(),
                 members: Vec::new(),
                 root: Group::default(),
