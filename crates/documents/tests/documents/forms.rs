@@ -109,7 +109,7 @@ fn one_template_serves_25000_nodes() {
 #[test]
 fn keys_are_found_by_path_and_by_name() {
     let yaml = format!("{HEAD}spec:\n  parts:\n  - size: 1\n  - {{é: é, size: 04}}\n  size: [9]\n");
-    let json = "{\"apiVersion\":\"v1\",\n\"kind\":\"Node\",\n\"spec\":\n {\"parts\":[\n   {\"size\":1},\n    {      \"size\":\"04\"}]}}";
+    let json = "{\"apiVersion\":\"v1\",\n\"kind\":\"Node\",\n\"spec\":\n {\"parts\":[\n   {\"size\":1},\n    {      \"size\":\"04\"}],\n\"size\":[9]}}";
     for text in [yaml.as_str(), json] {
         let result = read_str("f", text, &mut |document| {
             assert_eq!(document.locate(&["spec", "parts", "1", "size"]).to_string(), "f:6:12");
@@ -119,6 +119,8 @@ fn keys_are_found_by_path_and_by_name() {
             let found = document.find_entries(&|key| key == "size");
             let found: Vec<_> = found.iter().map(|(key, text, at)| format!("{key}={text} {}", at.line)).collect();
             assert_eq!(found, ["size=1 5", "size=04 6", "size= 7"]);
+            let keys = document.keys_at(&["*", "parts", "*"]).into_iter().filter(|(key, _)| *key == "size");
+            assert_eq!(keys.map(|(_, at)| at.line).collect::<Vec<_>>(), [5, 6]);
             Ok(())
         });
         assert_eq!(result, Ok(()));

@@ -167,6 +167,11 @@ impl Loader {
             self.warnings.push(Warning { location: document.location(), message });
         }
 
+        if declares_nothing(&object) {
+            let message = format!("{} has no pods, so there is nothing to plan for it", object.key);
+            self.warnings.push(Warning { location: document.location(), message });
+        }
+
         let Key { namespace, name, .. } = object.key.clone();
         match &mut object.content {
             Content::Node(_) => drop(self.vocabulary.take()),
@@ -269,6 +274,15 @@ impl Loader {
             Unread::Workload | Unread::Unrelated => {}
         }
         Ok(())
+    }
+}
+
+/// Such a workload is in no report, and would vanish without a word.
+fn declares_nothing(object: &Object) -> bool {
+    match &object.content {
+        Content::Workload(workload) => !workload.ended && !workload.roles.is_empty() && workload.size() == 0,
+        Content::Nothing => matches!(object.key.kind, Kind::JobSet | Kind::PyTorchJob),
+        _ => false,
     }
 }
 

@@ -118,6 +118,7 @@ fn kinds_are_passed_over_mentioned_or_corrected() {
 fn a_field_that_would_do_nothing_or_fit_nowhere_gets_a_warning() {
     for (spec, pod, warning) in [
         ("paralelism: 2,", WHOLE, "did you mean `parallelism`?"),
+        ("parallelism: 0,", WHOLE, "Job default/j has no pods"),
         ("replicas: 2,", WHOLE, "a Job has `parallelism`"),
         ("nodeSelector: {pool: x},", WHOLE, "`nodeSelector` is ignored here; it belongs in the pod's `spec`"),
         ("annotations: {},", WHOLE, "it belongs under `metadata`"),
