@@ -109,6 +109,10 @@ impl Api {
         Api { fence: Some(fence), ..self }
     }
 
+    pub fn may_write(&self) -> bool {
+        self.fence.as_ref().is_none_or(Fence::holds)
+    }
+
     pub fn namespace(&self) -> &str {
         self.client.default_namespace()
     }
@@ -122,7 +126,7 @@ impl Api {
     }
 
     pub async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Bytes, Failure> {
-        if self.fence.as_ref().is_some_and(|fence| !fence.holds()) {
+        if !self.may_write() {
             return Err(Failure::NoAnswer("not sent, since the lease has not been renewed".into()));
         }
         let joint = if path.contains('?') { '&' } else { '?' };

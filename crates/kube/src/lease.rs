@@ -2,6 +2,9 @@
 //!
 //! Expiry is judged on this process's monotonic clock, from when the Lease was last seen to change; its timestamps are
 //! never trusted. Every update names the version that it replaces.
+//!
+//! A leader that cannot renew stops writing, but keeps trying: if the Lease still names it when the API server is back,
+//! nobody else has scheduled meanwhile, and it carries on with what it knows of its own binds.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -9,7 +12,7 @@ use std::time::Duration;
 use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::Election;
 use crate::api::{Api, Failure, JSON};
@@ -20,6 +23,8 @@ const DURATION: Duration = Duration::from_secs(15);
 /// The leader stops writing this long after its last renewal, well before anyone else may start.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
+/// Short enough that a renewal which hangs is tried again before the deadline.
+const UPDATE_TIMEOUT: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 /// The time until which this process may write.
@@ -28,11 +33,7 @@ pub(crate) struct Fence(Arc<Mutex<Instant>>);
 
 impl Fence {
     pub fn holds(&self) -> bool {
-        Instant::now() < self.until()
-    }
-
-    fn until(&self) -> Instant {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        Instant::now() < *self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -67,7 +68,7 @@ impl Lease {
     pub async fn acquire(&mut self, health: &Health) {
         let mut last_said = String::new();
         loop {
-            let outcome = self.claim().await;
+            let outcome = self.claim(true).await;
             health.set_ready(matches!(outcome, Ok(Some(_))));
             let said = match outcome {
                 Ok(None) => return tracing::info!("leading as {}", self.identity),
@@ -84,21 +85,29 @@ impl Lease {
 
     /// Returns when the lease is lost, or has been given up on request.
     pub async fn keep(mut self, mut resign: oneshot::Receiver<()>) {
+        let mut lapsed = false;
         loop {
             tokio::select! {
                 () = sleep(RENEW_EVERY) => {}
                 asked = &mut resign => return if asked.is_ok() { self.give_up().await },
             }
-            match timeout_at(self.fence.until(), self.claim()).await {
-                Ok(Ok(None)) => {}
-                Ok(Err(failure)) if self.fence.holds() => tracing::warn!("cannot renew the lease: {failure}"),
-                Ok(Ok(Some(_)) | Err(_)) | Err(_) => return,
+            // Once the fence has fallen, a Lease that is free may have had another holder in between.
+            let renewal = timeout(UPDATE_TIMEOUT, self.claim(self.fence.holds())).await;
+            match renewal.unwrap_or_else(|error| Err(Failure::unanswered(&error))) {
+                Ok(None) => lapsed = false,
+                Ok(Some(_)) => return,
+                Err(failure) if self.fence.holds() => tracing::warn!("cannot renew the lease: {failure}"),
+                Err(_) if lapsed => {}
+                Err(failure) => {
+                    tracing::warn!("the lease has lapsed, so nothing is written until it is renewed: {failure}");
+                    lapsed = true;
+                }
             }
         }
     }
 
-    /// Takes or renews the lease, or returns who holds it.
-    async fn claim(&mut self) -> Result<Option<String>, Failure> {
+    /// Renews the lease, or with `may_take` takes one that is free. Otherwise returns whom it names.
+    async fn claim(&mut self, may_take: bool) -> Result<Option<String>, Failure> {
         let began = Instant::now();
         let (method, path, mut lease) = match self.read().await {
             Ok(lease) => (Method::PUT, self.path(), lease),
@@ -116,7 +125,7 @@ impl Lease {
         let holder = spec["holderIdentity"].as_str().unwrap_or_default();
         let (ours, lasts) =
             (holder == self.identity, spec["leaseDurationSeconds"].as_u64().map_or(DURATION, Duration::from_secs));
-        if !ours && !holder.is_empty() && self.seen.1.elapsed() < lasts {
+        if !ours && (!may_take || (!holder.is_empty() && self.seen.1.elapsed() < lasts)) {
             return Ok(Some(holder.to_owned()));
         }
         lease["spec"] = json!({
@@ -140,7 +149,7 @@ impl Lease {
             }
             Ok::<_, Failure>(())
         };
-        if !matches!(timeout_at(Instant::now() + RENEW_EVERY, release).await, Ok(Ok(()))) {
+        if !matches!(timeout(UPDATE_TIMEOUT, release).await, Ok(Ok(()))) {
             tracing::warn!("could not hand the lease back; it will run out by itself");
         }
     }

@@ -87,7 +87,7 @@ async fn serve(settings: &Settings) -> Result<(), Error> {
         settled = scheduler::run(api, settings, &health, stop) => settled,
         _ = &mut keeper => return Err(Error::LostLease),
     };
-    // With a write still under way, a successor must wait for the lease to run out.
+    // With a bind still in doubt, a successor must wait for the lease to run out.
     if settled && resign.send(()).is_ok() {
         let _ = keeper.await;
     }

@@ -27,6 +27,8 @@ const OPTIONAL: [Kind; 3] = [Kind::JobSet, Kind::PyTorchJob, Kind::KaiTopology];
 const BACKLOG: usize = 64;
 /// Every waiting gang is tried this often whatever has happened, which keeps the numbers in its reason current.
 const RECONSIDER: Duration = Duration::from_secs(60);
+/// While paused, it looks this often whether the lease has been renewed.
+const PAUSED_POLL: Duration = Duration::from_millis(250);
 /// How long gangs that are being bound get to finish when the process is asked to stop.
 const STOPPING: Duration = Duration::from_secs(10);
 
@@ -67,7 +69,7 @@ struct Scheduler {
     reconsider_at: Instant,
 }
 
-/// Schedules until `stop`. Returns whether every bind that was sent has been answered.
+/// Schedules until `stop`. Returns whether the outcome of every bind that was sent is known.
 pub(crate) async fn run(
     api: Api,
     settings: &Settings,
@@ -91,7 +93,7 @@ pub(crate) async fn run(
 
     let (mut was_ready, mut next_cycle, mut batches) = (false, Instant::now(), Vec::new());
     loop {
-        let ready = scheduler.out_of_step.is_empty();
+        let ready = scheduler.is_ready();
         if ready && !was_ready {
             let nodes = counted(scheduler.context.index.node_count() as u64, "node");
             tracing::info!("in step with {nodes}; scheduling pods that name {}", settings.scheduler_names.join(" or "));
@@ -99,7 +101,7 @@ pub(crate) async fn run(
         }
         was_ready = ready;
         health.set_ready(ready);
-        let wake_at = if ready { scheduler.work(&mut next_cycle) } else { Instant::now() + RECONSIDER };
+        let wake_at = if ready { scheduler.work(&mut next_cycle) } else { Instant::now() + PAUSED_POLL };
 
         tokio::select! {
             _ = changes.recv_many(&mut batches, BACKLOG) => {}
@@ -114,6 +116,10 @@ pub(crate) async fn run(
 }
 
 impl Scheduler {
+    fn is_ready(&self) -> bool {
+        self.out_of_step.is_empty() && self.context.api.may_write()
+    }
+
     fn on_change(&mut self, change: Change) {
         let index = &mut self.context.index;
         match change {
@@ -195,11 +201,11 @@ impl Scheduler {
         let deadline = Instant::now() + STOPPING;
         self.binder.drop_unbegun(&self.context);
         loop {
-            if self.out_of_step.is_empty() {
+            if self.is_ready() {
                 self.binder.pump(&mut self.context);
             }
             if self.binder.is_idle() {
-                return true;
+                return !self.binder.is_in_doubt();
             }
             match timeout_at(deadline, answers.recv()).await {
                 Ok(Some(reply)) => self.on_reply(reply),

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use closeranks_engine::{GangId, Name, Reason};
-use closeranks_manifests::{Key, Promise};
+use closeranks_manifests::{Index, Key, Promise};
 use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
@@ -48,6 +48,8 @@ struct Attempt {
     trouble: Option<(Instant, Failure)>,
     /// Set while a request with an unknown outcome may have bound it: the time by which that is decided.
     uncertain_until: Option<Instant>,
+    /// Its plan was abandoned while its request was under way, so it is not sent again.
+    called_off: bool,
 }
 
 impl Attempt {
@@ -67,6 +69,19 @@ struct GangBinds {
     attempts: FxHashMap<Key, Attempt>,
     refusals: u32,
     resting_until: Option<Instant>,
+}
+
+impl GangBinds {
+    /// Whether a pod of the gang is bound, or may be.
+    fn has_begun(&self, index: &Index, id: &GangId) -> bool {
+        self.attempts.values().any(|attempt| !attempt.may_be_withdrawn() && !attempt.rehearsing)
+            || index.roster(id).is_some_and(|roster| roster.members().any(|(pod, _)| pod.node.is_some()))
+    }
+
+    /// Whether the gang's first bind would start a plan that cannot be finished.
+    fn is_false_start(&self, index: &Index, id: &GangId) -> bool {
+        !self.has_begun(index, id) && !self.attempts.keys().all(|pod| index.is_sound(pod))
+    }
 }
 
 pub(crate) struct Answer {
@@ -99,6 +114,14 @@ impl Binder {
         self.in_flight == 0 && self.queue.is_empty()
     }
 
+    /// Whether a bind that went unanswered may yet take effect.
+    pub fn is_in_doubt(&self) -> bool {
+        let mut attempts = self.gangs.values().flat_map(|binds| binds.attempts.values());
+        attempts.any(|attempt| {
+            attempt.state != State::Answered && attempt.uncertain_until.is_some_and(|until| until > Instant::now())
+        })
+    }
+
     pub fn has_backlog(&self) -> bool {
         !self.queue.is_empty()
     }
@@ -109,14 +132,9 @@ impl Binder {
 
     /// Brings the attempts in line with the gang's promises, and queues those that are due.
     pub fn visit(&mut self, context: &mut Context, id: &GangId) {
+        self.forget_ended(context, id);
         let Some(roster) = context.index.roster(id) else { return drop(self.gangs.remove(id)) };
         let binds = self.gangs.entry(id.clone()).or_default();
-        binds.attempts.retain(|key, attempt| {
-            context
-                .index
-                .pod(key)
-                .is_some_and(|pod| pod.uid == attempt.uid && pod.promise.as_ref() == Some(&attempt.promise))
-        });
 
         // A dry run doubles the requests, so it is kept for gangs where a refusal midway is likely or would lose pods.
         let several = roster.gang().is_some_and(|gang| gang.members.len() > 1);
@@ -135,6 +153,7 @@ impl Binder {
                 failures: 0,
                 trouble: None,
                 uncertain_until: None,
+                called_off: false,
             };
             binds.attempts.insert(pod.key.clone(), attempt);
             self.queue.push_back((id.clone(), pod.key.clone()));
@@ -154,12 +173,31 @@ impl Binder {
         }
     }
 
+    /// Drops the attempts whose pods are bound or gone. A gang that loses a pod before its first bind does not start.
+    fn forget_ended(&mut self, context: &mut Context, id: &GangId) {
+        let Some(binds) = self.gangs.get_mut(id) else { return };
+        let ended = binds.attempts.extract_if(|key, attempt| {
+            let pod = context.index.pod(key);
+            !pod.is_some_and(|pod| pod.uid == attempt.uid && pod.promise.as_ref() == Some(&attempt.promise))
+        });
+        if let Some((pod, _)) = ended.last()
+            && !binds.has_begun(&context.index, id)
+        {
+            self.abandon(context, id, &pod);
+        }
+    }
+
     pub fn pump(&mut self, context: &mut Context) {
         while self.in_flight < self.concurrent {
             let Some((gang, pod)) = self.queue.pop_front() else { return };
-            let attempt = self.gangs.get_mut(&gang).and_then(|binds| binds.attempts.get_mut(&pod));
-            let Some(attempt) = attempt.filter(|attempt| attempt.state == State::Queued) else { continue };
-            let step = match (context.index.is_sound(&pod) && !attempt.is_refused(), attempt.uncertain_until) {
+            let Some(binds) = self.gangs.get_mut(&gang) else { continue };
+            let is_binding = binds.attempts.get(&pod).is_some_and(|attempt| !attempt.rehearsing);
+            let false_start = is_binding && binds.is_false_start(&context.index, &gang);
+            let Some(attempt) = binds.attempts.get_mut(&pod).filter(|attempt| attempt.state == State::Queued) else {
+                continue;
+            };
+            let wanted = !false_start && !attempt.called_off && !attempt.is_refused() && context.index.is_sound(&pod);
+            let step = match (wanted, attempt.uncertain_until) {
                 (true, _) if attempt.rehearsing => Step::Rehearse,
                 (true, _) => Step::Bind,
                 (false, Some(until)) if until > Instant::now() => {
@@ -233,11 +271,7 @@ impl Binder {
 
     /// Drops the queued binds of gangs that have none under way or done, so that stopping leaves no gang half bound.
     pub fn drop_unbegun(&mut self, context: &Context) {
-        let begun = |id: &GangId| {
-            let sent = |binds: &GangBinds| binds.attempts.values().any(|attempt| !attempt.may_be_withdrawn());
-            self.gangs.get(id).is_some_and(sent)
-                || context.index.roster(id).is_some_and(|roster| roster.members().any(|(pod, _)| pod.node.is_some()))
-        };
+        let begun = |id: &GangId| self.gangs.get(id).is_some_and(|binds| binds.has_begun(&context.index, id));
         let mut verdicts = FxHashMap::default();
         self.queue.retain(|(id, _)| *verdicts.entry(id.clone()).or_insert_with(|| begun(id)));
     }
@@ -262,6 +296,7 @@ impl Binder {
         for (pod, _) in binds.attempts.extract_if(|_, attempt| attempt.may_be_withdrawn()) {
             context.index.withdraw(&pod);
         }
+        binds.attempts.values_mut().for_each(|attempt| attempt.called_off = true);
         context.index.drop_holds(id);
         context.wake(Instant::now(), id);
     }
