@@ -1,0 +1,12 @@
+//! `closeranks run` against a real control plane, with only the rights that `deploy/rbac.yaml` gives it.
+//!
+//! A cluster takes seconds to start, so a test runs several related checks in one, each in a region of its own.
+
+mod election;
+mod faults;
+mod owners;
+mod placing;
+mod refusals;
+mod restarts;
+mod stage;
+mod workloads;
