@@ -1,0 +1,117 @@
+//! Many gangs arrive at once on a real control plane: closeranks beside kube-scheduler with its rate limit lifted.
+//!
+//! `cargo bench -p closeranks --bench burst [-- GANGS]`
+
+use std::collections::{HashMap, HashSet};
+use std::env;
+use std::error::Error;
+use std::time::{Duration, Instant};
+
+use closeranks_lab::objects::{self, Rack, Workload, rack_of};
+use closeranks_lab::{Cluster, KubeScheduler, Scheduler, Usage, install_crds, wait_for_some};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_closeranks");
+const GANGS: usize = 128;
+const PODS_PER_GANG: usize = 16;
+const NODES_PER_RACK: u32 = 18;
+/// Of a node and of a pod, so a rack has room for one gang.
+const GPUS: u32 = 4;
+const DEADLINE: Duration = Duration::from_secs(30 * 60);
+
+struct Figures {
+    seconds: f64,
+    cpu_seconds: f64,
+    peak_mib: f64,
+    in_one_rack: usize,
+}
+
+fn main() -> Result<()> {
+    // `cargo test --all-targets` runs this too, but only `cargo bench` passes the flag.
+    if !env::args().any(|argument| argument == "--bench") {
+        return Ok(());
+    }
+    let gangs = match env::args().skip(1).find(|argument| !argument.starts_with("--")) {
+        Some(text) => {
+            text.parse().ok().filter(|&gangs| gangs > 0).ok_or("the argument is a number of gangs above 0")?
+        }
+        None => GANGS,
+    };
+    let racks = gangs.max(GANGS);
+    println!("{gangs} gangs of {PODS_PER_GANG} pods on {} nodes in {racks} racks\n", racks * NODES_PER_RACK as usize);
+    println!("{:<16}{:>14}{:>14}{:>14}{:>14}", "", "last bind (s)", "CPU (s)", "peak (MiB)", "in one rack");
+    let show = |name: &str, Figures { seconds, cpu_seconds, peak_mib, in_one_rack }: &Figures| {
+        println!("{name:<16}{seconds:>14.2}{cpu_seconds:>14.2}{peak_mib:>14.1}{in_one_rack:>14}");
+    };
+    let theirs = with_kube_scheduler(gangs, racks)?;
+    show("kube-scheduler", &theirs);
+    let ours = with_closeranks(gangs, racks)?;
+    show("closeranks", &ours);
+    let ratio = |figure: fn(&Figures) -> f64| figure(&ours) / figure(&theirs);
+    let (time, cpu, memory) = (ratio(|f| f.seconds), ratio(|f| f.cpu_seconds), ratio(|f| f.peak_mib));
+    println!("{:<16}{time:>14.3}{cpu:>14.3}{memory:>14.3}", "ratio");
+    Ok(())
+}
+
+fn with_kube_scheduler(gangs: usize, racks: usize) -> Result<Figures> {
+    let cluster = fresh_cluster(racks)?;
+    let mut scheduler = KubeScheduler::spawn(&cluster, &["--kube-api-qps=2000", "--kube-api-burst=4000"])?;
+    measure(&cluster, gangs, |job| job.scheduler("default-scheduler"), || Ok(scheduler.usage()?))
+}
+
+fn with_closeranks(gangs: usize, racks: usize) -> Result<Figures> {
+    let cluster = fresh_cluster(racks)?;
+    install_crds(&cluster, BINARY)?;
+    cluster.api().create(&objects::topology("default"))?;
+    let mut scheduler = Scheduler::builder(&cluster, BINARY).start()?;
+    measure(&cluster, gangs, |job| job.annotation("closeranks.dev/required", "rack"), || Ok(scheduler.usage()?))
+}
+
+fn fresh_cluster(racks: usize) -> Result<Cluster> {
+    let cluster = Cluster::start()?;
+    // Its writes would compete with the binds for the API server.
+    cluster.kubelet().set_enabled(false);
+    let rack = |index| Rack::new(&format!("r{index:03}"), NODES_PER_RACK).gpus(GPUS).nodes();
+    cluster.api().create_all(&(0..racks).flat_map(rack).collect::<Vec<_>>())?;
+    Ok(cluster)
+}
+
+fn measure(
+    cluster: &Cluster,
+    gangs: usize,
+    address: impl Fn(Workload) -> Workload,
+    mut usage: impl FnMut() -> Result<Usage>,
+) -> Result<Figures> {
+    // Gives the scheduler's usage once so many pods are bound, and fails at once if it has stopped.
+    let mut wait_for_binds = |count: usize| {
+        wait_for_some(&format!("{count} binds"), DEADLINE, || {
+            let done = cluster.pods().binds().len() >= count;
+            usage().map(|usage| done.then_some(usage)).transpose()
+        })
+    };
+    // Once this is bound, both the Job controller and the scheduler have finished starting.
+    cluster.api().create(&address(objects::job("canary", 1, 0)).build())?;
+    let before = wait_for_binds(1)?;
+
+    let job = |index| address(objects::job(&format!("gang-{index}"), PODS_PER_GANG as u32, GPUS)).build();
+    let jobs: Vec<_> = (0..gangs).map(job).collect();
+    let began = Instant::now();
+    cluster.api().create_all(&jobs)?;
+    let after = wait_for_binds(1 + gangs * PODS_PER_GANG)?;
+
+    if let Some(overcommit) = cluster.pods().overcommits().first() {
+        return Err(format!("a node was overcommitted: {overcommit:?}").into());
+    }
+    let binds = cluster.pods().binds();
+    let mut racks: HashMap<_, HashSet<_>> = HashMap::new();
+    for bind in &binds[1..] {
+        racks.entry(bind.pod.job()).or_default().extend(bind.pod.node.as_deref().map(rack_of));
+    }
+    Ok(Figures {
+        seconds: binds.last().map_or(0.0, |bind| (bind.at - began).as_secs_f64()),
+        cpu_seconds: after.cpu_seconds - before.cpu_seconds,
+        peak_mib: after.peak_rss_bytes as f64 / f64::from(1 << 20),
+        in_one_rack: racks.values().filter(|racks| racks.len() == 1).count(),
+    })
+}
