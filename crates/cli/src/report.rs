@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use closeranks_engine::{Gang, GangId, MemberState, Name, Reason, Spread};
+use closeranks_engine::{Gang, GangId, MemberState, Name, Prediction, Reason, Spread};
 use closeranks_manifests::files::Loader;
 use serde::{Serialize, Serializer};
 
@@ -46,6 +46,8 @@ pub struct Workload {
     pub topology: Name,
     #[serde(serialize_with = "levels")]
     pub spread: Vec<Spread>,
+    #[serde(serialize_with = "predicted")]
+    pub predicted: Option<Prediction>,
     /// A search ran out of steps before it could rule out a larger or more compact placement.
     search_cut_short: bool,
     pub warnings: Vec<String>,
@@ -77,6 +79,9 @@ impl Report {
         let gangs = loader.index.world().gangs().filter(|gang| !is_over(gang));
         let mut workloads: Vec<_> =
             gangs.map(|gang| Workload::new(loader, gang, served.get(&gang.id).map(|s| s.1))).collect();
+        for workload in workloads.iter_mut().filter(|workload| !workload.state.is_stuck()) {
+            workload.predicted = loader.index.predict(&workload.id);
+        }
         workloads.sort_by_key(|workload| (workload.state, served.get(&workload.id).map(|served| served.0)));
         Report { workloads, evictions: [] }
     }
@@ -122,6 +127,7 @@ impl Workload {
             source: loader.locate(&gang.id, reason).map(ToString::to_string),
             topology: gang.topology.clone(),
             spread: if gang.has_bound() { world.spread(gang) } else { Vec::new() },
+            predicted: None,
             search_cut_short: cut_short.unwrap_or(false),
             warnings,
             members: gang.members.iter().map(member).collect(),
@@ -140,4 +146,17 @@ fn levels<S: Serializer>(spread: &[Spread], serializer: S) -> Result<S::Ok, S::E
     let levels =
         spread.iter().map(|s| Level { level: &s.level, domains: &s.domains, unlabelled_members: s.unlabelled });
     serializer.collect_seq(levels)
+}
+
+/// Seconds for a model that was only assumed would mislead, so they are left null.
+fn predicted<S: Serializer>(prediction: &Option<Prediction>, serializer: S) -> Result<S::Ok, S::Error> {
+    let fields = prediction.map(|prediction| {
+        let seconds = |seconds: f64| (!prediction.model_assumed).then_some(seconds);
+        serde_json::json!({
+            "slowdown": prediction.slowdown(),
+            "step_s": seconds(prediction.step_s),
+            "best_step_s": seconds(prediction.best_step_s),
+        })
+    });
+    fields.serialize(serializer)
 }

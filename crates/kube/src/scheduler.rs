@@ -168,7 +168,11 @@ impl Scheduler {
         let for_events = self.events.pump(&self.context, self.binder.last_active());
         let for_gangs = self.context.wakeups.first().map(|&(at, _)| at);
         let for_index = self.context.index.has_work().then_some(began);
-        let for_cycle = for_gangs.into_iter().chain(for_index).min().map(|at| at.max(*next_cycle));
+        let for_patience = self.context.index.world().next_deadline().map(|deadline| {
+            let left = deadline.saturating_sub(jiff::Timestamp::now().as_millisecond()).max(1);
+            Instant::now() + Duration::from_millis(left as u64).min(RECONSIDER)
+        });
+        let for_cycle = [for_gangs, for_index, for_patience].into_iter().flatten().min().map(|at| at.max(*next_cycle));
         [for_events, for_cycle].into_iter().flatten().fold(wake_at, Instant::min)
     }
 
@@ -179,6 +183,7 @@ impl Scheduler {
             self.reconsider_at = now + RECONSIDER;
             context.index.reconsider_all();
         }
+        context.index.set_time(jiff::Timestamp::now().as_millisecond());
         let mut cycle = context.index.cycle();
         for violation in &cycle.violations {
             tracing::error!("a plan failed its check and was dropped; please report this as a bug: {violation}");

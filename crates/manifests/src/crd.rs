@@ -36,6 +36,17 @@ pub(crate) struct LevelSpec {
     pub required: Option<bool>,
     /// What connects the nodes of one domain.
     pub link: Option<LinkSpec>,
+    /// GB/s for each GPU, in each direction, between nodes whose narrowest common domain is of this level.
+    #[schemars(range(min = 0.001))]
+    pub bandwidth: Option<f64>,
+    /// One way between such nodes, as a duration such as "5us" or "75ms".
+    pub latency: Option<String>,
+    /// The ratio by which this level's links carry less than the nodes below them can send.
+    #[schemars(range(min = 1))]
+    pub oversubscription: Option<f64>,
+    /// The share of the bandwidth that large collectives reach.
+    #[schemars(range(min = 0.001, max = 1))]
+    pub efficiency: Option<f64>,
     /// How many nodes of each domain make one slice. Not supported yet: gangs with GPUs wait while it is set.
     #[schemars(range(min = 1))]
     pub slice_nodes: Option<u32>,

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use closeranks_engine::text::nearest;
-use closeranks_engine::{Level, Link, Name, Reason, Topology};
+use closeranks_engine::{Figures, Level, Link, Name, Reason, Topology};
 
 use crate::api::KaiTopologySpec;
 use crate::crd::{LevelSpec, LinkSpec, TopologySpec};
 use crate::inference::LabelCounts;
-use crate::rules::{Dialect, malformed};
+use crate::rules::{Dialect, clipped, malformed};
 
 const DEFAULT: &str = "default";
 /// No object's name has spaces, so this cannot clash with one.
@@ -23,13 +23,20 @@ pub(crate) struct Declared {
 
 impl Declared {
     pub fn native(spec: &TopologySpec) -> Self {
-        let level = |level: &LevelSpec| Level {
-            required: level.required.unwrap_or(false),
-            link: if level.link == Some(LinkSpec::Nvlink) { Link::Nvlink } else { Link::Network },
-            ..Level::new(level.name.as_deref().unwrap_or(&level.node_label), level.node_label.as_str())
+        let level = |level: &LevelSpec| {
+            let name = level.name.as_deref().unwrap_or(&level.node_label);
+            Ok(Level {
+                required: level.required.unwrap_or(false),
+                link: if level.link == Some(LinkSpec::Nvlink) { Link::Nvlink } else { Link::Network },
+                figures: figures(level).map_err(|why| format!("in level `{}`, {why}", clipped(name)))?,
+                ..Level::new(name, level.node_label.as_str())
+            })
         };
         let has_slices = spec.levels.iter().any(|level| level.slice_nodes.is_some());
-        Declared { has_slices, ..Declared::of(spec.levels.iter().map(level).collect()) }
+        match spec.levels.iter().map(level).collect::<Result<_, String>>() {
+            Ok(levels) => Declared { has_slices, ..Declared::of(levels) },
+            Err(why) => Declared::broken(&why),
+        }
     }
 
     pub fn kai(spec: &KaiTopologySpec) -> Self {
@@ -47,6 +54,24 @@ impl Declared {
     fn of(levels: Vec<Level>) -> Self {
         Declared { levels: Topology::new(levels).map_err(|error| error.to_string()), has_slices: false }
     }
+}
+
+fn figures(level: &LevelSpec) -> Result<Figures, String> {
+    let within = |what: &str, value: Option<f64>, least: f64, most: f64| match value {
+        Some(value) if !(least..=most).contains(&value) => Err(format!("{what} must be from {least} to {most}, not {value}")),
+        _ => Ok(value),
+    };
+    let latency = level.latency.as_deref().map(|text| {
+        let micros = text.trim().parse::<jiff::SignedDuration>().map(|latency| latency.as_secs_f64() * 1e6);
+        let micros = micros.ok().filter(|micros| (0.0..=60e6).contains(micros));
+        micros.ok_or_else(|| format!("latency must be a duration such as 5us or 75ms, not `{}`", clipped(text)))
+    });
+    Ok(Figures {
+        bandwidth_gb_s: within("bandwidth, in GB/s for each GPU,", level.bandwidth, 0.001, 1e6)?,
+        latency_us: latency.transpose()?,
+        oversubscription: within("oversubscription", level.oversubscription, 1.0, 1e6)?,
+        efficiency: within("efficiency", level.efficiency, 0.001, 1.0)?,
+    })
 }
 
 /// The topology that a gang is placed by.

@@ -20,7 +20,7 @@ pub struct Arguments {
     /// Manifests or `kubectl get -o yaml|json` dumps: files, folders, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
-    /// When workloads that state no creation time are submitted, such as 2026-01-31T12:00:00Z. Unset: after all others
+    /// Plan as at this time, such as 2026-01-31T12:00:00Z, rather than by the clock
     #[arg(long, value_name = "TIME")]
     now: Option<jiff::Timestamp>,
     #[command(flatten)]
@@ -44,7 +44,7 @@ pub enum Format {
 
 pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     let mut loader = Loader::default();
-    loader.index.set_time(arguments.now.map(|now| now.as_millisecond()));
+    loader.index.set_time(arguments.now.unwrap_or_else(jiff::Timestamp::now).as_millisecond());
     let read = arguments.files.iter().try_for_each(|file| loader.read_path(file));
     let warnings = loader.warnings.iter().cloned().chain(loader.closing_warnings().filter(|_| read.is_ok()));
     warn(warnings.map(|warning| warning.to_string()).collect());

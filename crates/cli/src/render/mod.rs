@@ -8,6 +8,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 use anstyle::{Ansi256Color, AnsiColor, Style};
+use closeranks_engine::Prediction;
 use closeranks_engine::text::counted;
 use closeranks_manifests::Index;
 use unicode_width::UnicodeWidthStr;
@@ -98,7 +99,9 @@ fn state_word(state: State) -> (&'static str, Style) {
 }
 
 fn overview(keyed: &[(&Workload, Option<Key>)]) -> String {
-    let mut table = Table::new(&["", "WORKLOAD", "KIND", "STATE", "PODS", "GPUS", "WHERE"]);
+    let is_priced = keyed.iter().any(|(workload, _)| workload.predicted.is_some());
+    let priced = if is_priced { "PREDICTED SLOWDOWN" } else { "" };
+    let mut table = Table::new(&["", "WORKLOAD", "KIND", "STATE", "PODS", "GPUS", priced, "WHERE"]);
     for &(workload, key) in keyed {
         let (all, bound) = (workload.members.iter(), workload.members.iter().filter(|member| member.node.is_some()));
         let gpus = if workload.state.is_stuck() { all.fold(0, add_gpus) } else { bound.clone().fold(0, add_gpus) };
@@ -110,10 +113,18 @@ fn overview(keyed: &[(&Workload, Option<Key>)]) -> String {
             (state.to_owned(), style),
             (format!("{}/{}", bound.count(), workload.members.len()), Style::new()),
             (gpus.to_string(), Style::new()),
+            (workload.predicted.map_or(String::new(), slowdown), Style::new()),
             (place(workload), Style::new()),
         ]);
     }
     table.to_string()
+}
+
+fn slowdown(prediction: Prediction) -> String {
+    match prediction.model_assumed {
+        true => format!("about {:.2}x", prediction.slowdown()),
+        false => format!("{:.2}x, {:.2} s a step", prediction.slowdown(), prediction.step_s),
+    }
 }
 
 fn add_gpus(sum: u64, member: &crate::report::Member) -> u64 {

@@ -82,13 +82,14 @@ impl<N: Into<Name>> FromIterator<(N, u64)> for Resources {
 /// "8 nvidia.com/gpu, 1.5 CPUs, 64Gi memory": accelerators first, and without the pod slot that every pod takes.
 impl fmt::Display for Resources {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MOST_SHOWN: usize = 8;
         let mut shown: Vec<_> = self.iter().filter(|(resource, _)| &***resource != POD_SLOTS).collect();
         shown.sort_by_key(|(resource, _)| !is_accelerator(resource));
         if shown.is_empty() {
             return f.write_str("a pod slot");
         }
-        let parts: Vec<_> = shown.into_iter().map(|(resource, amount)| describe(resource, amount)).collect();
-        f.write_str(&parts.join(", "))
+        let parts: Vec<_> = shown.iter().take(MOST_SHOWN).map(|&(resource, amount)| describe(resource, amount)).collect();
+        write!(f, "{}{}", parts.join(", "), if shown.len() > MOST_SHOWN { " and more" } else { "" })
     }
 }
 

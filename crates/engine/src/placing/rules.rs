@@ -110,7 +110,7 @@ fn layouts(gang: &Gang) -> Result<Vec<(&Group, Layout)>, Reason> {
     }
     if layouts.is_empty() && gang.timing.wait == Some(Patience::Auto) {
         let problem = "A wait of `auto` needs the job's parallelism or model, to price its placements by".into();
-        return Err(Reason::Malformed { culprit: "auto".into(), problem });
+        return Err(Reason::Malformed { culprit: "wait".into(), problem });
     }
     Ok(layouts)
 }
@@ -142,7 +142,7 @@ fn check_nesting(segments: &[Rule], topology: &Topology) -> Result<(), Reason> {
         {
             let (inner, outer) = (topology.level_name(a.depth), topology.level_name(b.depth));
             return Err(Reason::Malformed {
-                culprit: format!("{large}@").into(),
+                culprit: "segments".into(),
                 problem: format!(
                     "Segments must nest, and {large}@{outer} does not hold a whole number of {small}@{inner}"
                 ),

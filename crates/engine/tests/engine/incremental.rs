@@ -98,3 +98,41 @@ fn load_outlasts_its_node_and_absurd_amounts_come_off_exactly() {
     }
     assert_eq!(world.node("z/b/A/n0").unwrap().load(GPU), 4);
 }
+
+#[test]
+fn gangs_that_ask_for_the_same_keep_their_turns_among_other_gangs() {
+    let mut world = racks(&[("z/b/A", "888")]);
+    for (submitted, (name, gpus)) in (0..).zip([("a", 8), ("b", 4), ("c", 8), ("d", 8), ("e", 4), ("f", 8)]) {
+        world.set_gang(Gang { submitted, ..gang(name, &[(1, gpus)]) });
+    }
+    let plan = settle(&mut world);
+    assert_eq!(plan.placements.iter().map(|placed| &*placed.gang.name).collect::<String>(), "abce");
+    assert_eq!(plan.waits.iter().map(|wait| &*wait.gang.name).collect::<String>(), "df");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 100, failure_persistence: None, ..ProptestConfig::default() })]
+
+    /// Neither leaving gangs parked nor skipping their explanations may change who starts where.
+    #[test]
+    fn brief_cycles_place_as_trying_every_gang_does(
+        steps in prop::collection::vec((1..4usize, prop::sample::select(&[2, 4, 8][..]), any::<bool>(), 0..6usize), 1..40),
+    ) {
+        let mut worlds = [(); 2].map(|()| racks(&[("z/b/A", "888"), ("z/b/B", "884")]));
+        for (at, (pods, each, tied, leaving)) in steps.into_iter().enumerate() {
+            let new = Gang { submitted: at as i64, ..gang(&format!("g{at}"), &[(pods, each)]) };
+            for world in &mut worlds {
+                world.set_gang(if tied { requiring("rack", new.clone()) } else { new.clone() });
+                let running = world.gangs().filter(|gang| gang.has_bound()).nth(leaving).cloned();
+                if let Some(ended) = running.and_then(|gang| world.remove_gang(&gang.id)) {
+                    ended.members.iter().for_each(|member| world.vacate(member.node().unwrap(), &member.shape.requests));
+                }
+            }
+            let [brief, thorough] = &mut worlds;
+            thorough.reconsider_all();
+            let plan = brief.plan_briefly();
+            plan.placements.iter().for_each(|placement| brief.apply(placement));
+            prop_assert_eq!(plan.placements, settle(thorough).placements);
+        }
+    }
+}

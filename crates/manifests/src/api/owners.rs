@@ -20,6 +20,7 @@ pub(crate) struct Job {
 pub(crate) struct JobSpec {
     pub parallelism: Option<u32>,
     pub completions: Option<u32>,
+    pub active_deadline_seconds: Option<i64>,
     pub completion_mode: Option<CompletionMode>,
     #[serde(default)]
     pub suspend: bool,
@@ -146,6 +147,7 @@ pub(crate) struct ReplicaSpec {
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct RunPolicy {
     pub suspend: bool,
+    pub active_deadline_seconds: Option<i64>,
     pub scheduling_policy: SchedulingPolicy,
 }
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Condition, Effect, Meta, Quantities, Strings};
+use super::{Condition, Effect, Meta, Quantities, Strings, Time};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -183,6 +183,7 @@ pub(crate) struct LabelSelector {
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct PodStatus {
     pub phase: String,
+    pub start_time: Option<Time>,
     pub conditions: Vec<Condition>,
     pub container_statuses: Vec<ContainerStatus>,
     pub init_container_statuses: Vec<ContainerStatus>,

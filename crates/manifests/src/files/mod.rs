@@ -144,7 +144,8 @@ impl Loader {
         let culprit = reason.and_then(Reason::culprit).filter(|culprit| !culprit.is_empty());
         let rule = culprit.and_then(|culprit| {
             let names_it = |value: &str| value.split([',', '@']).any(|word| word.trim() == culprit);
-            let by_key = origin.rules.iter().find(|(key, ..)| key == culprit);
+            let is_key = |key: &str| key == culprit || key.strip_prefix("closeranks.dev/") == Some(culprit);
+            let by_key = origin.rules.iter().find(|(key, ..)| is_key(key));
             by_key.or_else(|| origin.rules.iter().find(|(key, value, _)| states_rule(key) && names_it(value)))
         });
         Some(rule.map_or(&origin.object, |(_, _, location)| location))

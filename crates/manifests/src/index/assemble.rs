@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use closeranks_engine::text::natural_order;
-use closeranks_engine::{Gang, GangId, Group, Member, MemberState, Millis, Name, Reason, Shape, Topology};
+use closeranks_engine::{Gang, GangId, Group, Member, MemberState, Millis, Name, Reason, Shape, Timing, Topology};
 
 use super::seating::{self, Occupant, SeatedRole};
 use super::{Entry, Index};
@@ -44,7 +44,7 @@ impl Index {
                 id: id.clone(),
                 priority: 0,
                 submitted: Millis::MAX,
- timing: Default::default(),
+ timing: Timing::default(),
                 topology: Name::default(),
                 members: Vec::new(),
                 root: Group::default(),
@@ -106,6 +106,11 @@ impl Index {
         let groups = workload.groups(&free);
         gang.root = groups.clone().unwrap_or_else(|_| Group { ranks: 0..drafts.len(), ..Group::default() });
         gang.submitted = workload.created.or(self.now).unwrap_or(Millis::MAX);
+        gang.timing = Timing {
+            wait: workload.all_rules().find_map(|rules| rules.wait),
+            max_runtime: workload.all_rules().filter_map(|rules| rules.max_runtime).max(),
+            started: pods.iter().filter_map(|(_, member)| member.bound_at).min(),
+        };
         gang.priority = self.priority(&drafts, warnings);
 
         let choice = self.topology_for(workload, warnings);

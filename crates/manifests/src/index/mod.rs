@@ -11,7 +11,7 @@ mod seating;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use closeranks_engine::{Closure, GangId, Millis, Name, Node, Plan, Reason, Shape, Violation, World, check};
+use closeranks_engine::{Closure, GangId, Millis, Name, Node, Plan, Prediction, Reason, Shape, Violation, World, check};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use roster::Roster;
@@ -35,6 +35,8 @@ struct Entry {
     held_back: Option<Reason>,
     /// The pod of each rank, as last assembled.
     seated: Vec<Option<Key>>,
+    /// For its latest placement.
+    prediction: Option<Prediction>,
     never_disrupt: bool,
     warnings: Vec<String>,
 }
@@ -93,9 +95,15 @@ impl Index {
         }
     }
 
-    /// Gangs that state no creation time are taken to be submitted then; with `None`, after all others.
-    pub fn set_time(&mut self, now: Option<Millis>) {
-        self.now = now;
+    /// Gangs that hold out go by this, and those that state no creation time are taken to be submitted then.
+    pub fn set_time(&mut self, now: Millis) {
+        self.now = Some(now);
+        self.world.set_time(now);
+    }
+
+    /// What the cost model expects of a gang where it is.
+    pub fn predict(&mut self, id: &GangId) -> Option<Prediction> {
+        self.world.predict(id)
     }
 
     pub fn world(&self) -> &World {
@@ -167,6 +175,11 @@ impl Index {
         }
         plan.placements.iter().for_each(|placement| self.promise(placement));
         self.refresh();
+        for placement in &plan.placements {
+            if let Some(entry) = self.entries.get_mut(&placement.gang) {
+                entry.prediction = self.world.predict(&placement.gang);
+            }
+        }
         self.noticed.extend(plan.waits.iter().map(|wait| wait.gang.clone()));
         let mut changed: Vec<_> = self.noticed.drain().collect();
         // Binds are sent in this order, and the gangs that were served first should start first.

@@ -1,6 +1,6 @@
 //! One gang as a driver or a report sees it: the engine's gang, and the objects behind it.
 
-use closeranks_engine::{Gang, GangId, Reason};
+use closeranks_engine::{Gang, GangId, Prediction, Reason};
 
 use super::{Entry, Index};
 use crate::kind::{Key, Kind};
@@ -27,6 +27,11 @@ impl<'a> Roster<'a> {
 
     pub fn reason(&self) -> Option<&'a Reason> {
         self.index.world.reason(self.id)
+    }
+
+    /// What the cost model expected of its latest placement.
+    pub fn prediction(&self) -> Option<Prediction> {
+        self.entry.prediction
     }
 
     /// All its pods, members or not, in no order.

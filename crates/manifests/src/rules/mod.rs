@@ -4,7 +4,8 @@ mod foreign;
 mod kai;
 mod native;
 
-use closeranks_engine::{Group, Name, Preference, Reason, Segment};
+use closeranks_cost::{LayoutSpec, Model};
+use closeranks_engine::{Group, Millis, Name, Patience, Preference, Reason, Segment};
 
 pub(crate) use native::{GANG, GANG_SIZE, RANK, ROLE};
 
@@ -32,6 +33,10 @@ pub(crate) struct Stated {
     pub segments: Vec<Segment>,
     /// With the key that stated it.
     pub minimum: Option<(usize, &'static str)>,
+    pub layout: Option<LayoutSpec>,
+    pub model: Option<Model>,
+    pub wait: Option<Patience>,
+    pub max_runtime: Option<Millis>,
     pub never_disrupt: bool,
     /// The first mistake; failing that, the first rule that is not supported.
     pub obstacle: Option<Reason>,

@@ -1,7 +1,8 @@
 //! The `closeranks.dev/` annotations. They are our own, so a key that is not known is a mistake.
 
+use closeranks_cost::{LayoutSpec, Model};
 use closeranks_engine::text::nearest;
-use closeranks_engine::{MAX_LEVELS, Preference, Reason, Segment};
+use closeranks_engine::{MAX_LEVELS, Millis, Patience, Preference, Reason, Segment};
 
 use super::{ASSIGNED_INDEX, SUSPENDED, Stated, bad_value, clipped, malformed, name, whole_number};
 use crate::api::Meta;
@@ -74,16 +75,30 @@ fn take(stated: &mut Stated, key: &str, word: &str, value: &str) -> Result<(), R
         }
         "segments" => stated.segments = Segment::parse_list(value).map_err(|why| bad_value(key, value, &why))?,
         "disruption" => stated.never_disrupt = disruption(value).map_err(|why| bad_value(key, value, &why))?,
-        "max-runtime" if !value.trim().parse::<jiff::Span>().is_ok_and(|span| span.is_positive()) => {
-            return Err(bad_value(key, value, "it must be a duration such as 90m or 4h"));
+        "parallelism" | "model" if value.len() > 4096 => return Err(bad_value(key, value, "it is too long")),
+        "parallelism" => stated.layout = Some(LayoutSpec::parse(value).map_err(|why| bad_value(key, value, &why))?),
+        "model" => stated.model = Some(Model::parse(value).map_err(|why| bad_value(key, value, &why))?),
+        "wait" if value.trim() == "auto" => stated.wait = Some(Patience::Auto),
+        "wait" => {
+            let wait = duration(value).ok_or_else(|| bad_value(key, value, "it must be a duration such as 30m, or auto"))?;
+            stated.wait = Some(Patience::For(wait));
+        }
+        "max-runtime" => {
+            let promise = duration(value).filter(|&promise| promise > 0);
+            stated.max_runtime = Some(promise.ok_or_else(|| bad_value(key, value, "it must be a duration such as 90m or 4h"))?);
         }
         "queue" if !["default", "default-queue"].contains(&value) => {
             return unsupported(format!("the queue `{}` (any queue but the default)", clipped(value)));
         }
-        "parallelism" | "wait" => return unsupported(format!("the annotation {key}")),
         _ => {}
     }
     Ok(())
+}
+
+fn duration(value: &str) -> Option<Millis> {
+    let span = if value.trim() == "0" { jiff::Span::new() } else { value.trim().parse().ok()? };
+    let duration = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;
+    Millis::try_from(duration.as_millis()).ok().filter(|&millis| millis >= 0)
 }
 
 /// Whether the value is `never`.

@@ -82,8 +82,10 @@ pub(crate) fn from_pods(pods: &[&Membership]) -> Option<Workload> {
     gang.required = hoist(&mut roles, |rules| &mut rules.required);
     gang.preferred = hoist(&mut roles, |rules| &mut rules.preferred);
     gang.segments = hoist(&mut roles, |rules| &mut rules.segments);
-    gang.obstacle =
-        worst([gang.obstacle.take(), rank_mistake(&by_role, size.max(pods.len()), !gang.segments.is_empty())]);
+    gang.layout = hoist(&mut roles, |rules| &mut rules.layout);
+    gang.model = hoist(&mut roles, |rules| &mut rules.model);
+    let segmented = !gang.segments.is_empty() || gang.layout.is_some();
+    gang.obstacle = worst([gang.obstacle.take(), rank_mistake(&by_role, size.max(pods.len()), segmented)]);
 
     roles.last_mut()?.size += size.saturating_sub(pods.len());
     if pods.len() > size {
@@ -105,16 +107,17 @@ fn merged<'a>(pods: impl Iterator<Item = &'a Tags>, placement: bool) -> Stated {
     }
     let mut all = Stated::default();
     for Tags { rules, .. } in pods {
-        let mut dispute = agree(&mut all.topology, &rules.topology, "the topology").or(agree(
-            &mut all.minimum,
-            &rules.minimum,
-            "the minimum",
-        ));
+        let mut dispute = agree(&mut all.topology, &rules.topology, "the topology")
+            .or(agree(&mut all.minimum, &rules.minimum, "the minimum"))
+            .or(agree(&mut all.wait, &rules.wait, "the wait"));
+        all.max_runtime = all.max_runtime.max(rules.max_runtime);
         if placement {
             dispute = dispute
                 .or(agree(&mut all.required, &rules.required, "the required level"))
                 .or(agree(&mut all.preferred, &rules.preferred, "the preferred level"))
-                .or(agree(&mut all.segments, &rules.segments, "the segments"));
+                .or(agree(&mut all.segments, &rules.segments, "the segments"))
+.or(agree(&mut all.layout, &rules.layout, "the parallelism"))
+.or(agree(&mut all.model, &rules.model, "the model"));
         }
         let dispute = dispute.map(|what| malformed("", format!("Its pods disagree on {what}")));
         all.obstacle = worst([all.obstacle.take(), rules.obstacle.clone(), dispute]);

@@ -14,7 +14,8 @@ pub(crate) fn job(job: &api::Job, reader: &mut Reader) -> Option<Workload> {
     }
     let indexed = job.spec.completion_mode == Some(CompletionMode::Indexed);
     let role = role(WORKER, &job.spec, indexed, &job.status, reader)?;
-    Some(Workload::new(&job.metadata, job.spec.suspend, has_ended(&job.status.conditions), vec![role]))
+    let workload = Workload::new(&job.metadata, job.spec.suspend, has_ended(&job.status.conditions), vec![role]);
+    Some(workload.with_deadline(job.spec.active_deadline_seconds))
 }
 
 pub(super) fn role(name: &str, spec: &JobSpec, indexed: bool, status: &JobStatus, reader: &mut Reader) -> Option<Role> {

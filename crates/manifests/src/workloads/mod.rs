@@ -104,6 +104,14 @@ impl Workload {
         std::iter::once(&self.rules).chain(self.roles.iter().flat_map(|role| [&role.rules, &role.copy_rules]))
     }
 
+    /// The owner's own limit on its run time stands in where no promise is stated.
+    fn with_deadline(mut self, seconds: Option<i64>) -> Self {
+        if self.all_rules().all(|rules| rules.max_runtime.is_none()) {
+            self.rules.max_runtime = seconds.map(|seconds| seconds.saturating_mul(1000));
+        }
+        self
+    }
+
     /// Done before any member is made, so that an absurd size costs nothing.
     fn refuse_if_too_large(&mut self) {
         if self.size() > MAX_MEMBERS {

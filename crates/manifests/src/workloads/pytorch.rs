@@ -31,7 +31,7 @@ pub(crate) fn pytorch_job(job: &api::PyTorchJob, reader: &mut Reader) -> Option<
     if let Some((least, key)) = own_minimum.filter(|_| workload.rules.minimum.is_none()) {
         workload.rules.minimum = Some((in_whole_segments(&workload, least.max(1) as usize), key));
     }
-    Some(workload)
+    Some(workload.with_deadline(spec.run_policy.active_deadline_seconds))
 }
 
 /// KAI makes every segment mandatory that the minimum reaches into.

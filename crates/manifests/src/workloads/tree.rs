@@ -1,8 +1,9 @@
 //! A workload's rules as the engine's tree of groups.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use closeranks_engine::{Group, Minimum, Preference, Reason, Segment};
+use closeranks_engine::{Group, Minimum, Preference, Reason, Segment, Work};
 
 use super::{Role, Workload};
 use crate::rules::{Stated, malformed};
@@ -12,7 +13,7 @@ impl Workload {
     pub fn groups(&self, unbound_by_minimum: &[bool]) -> Result<Group, Reason> {
         let (mut groups, mut next) = (Vec::new(), 0);
         for (role, &free) in self.roles.iter().zip(unbound_by_minimum) {
-            let mut group = role_group(role, next..next + role.count())?;
+            let mut group = self.role_group(role, next..next + role.count())?;
             if free {
                 group.minimum = Minimum::Members(0);
                 group.groups.iter_mut().for_each(|copy| copy.minimum = Minimum::All);
@@ -22,6 +23,7 @@ impl Workload {
         }
 
         let mut root = self.rules.group(String::new(), 0..next);
+        root.work = self.work(&self.rules, None);
         root.minimum = match self.rules.minimum {
             Some((least, _)) if self.minimum_in_roles => Minimum::Groups(least.min(groups.len())),
             _ if unbound_by_minimum.iter().all(|&free| free) => Minimum::All,
@@ -34,16 +36,17 @@ impl Workload {
         }
         Ok(Group { groups, ..root })
     }
-}
 
-fn role_group(role: &Role, ranks: Range<usize>) -> Result<Group, Reason> {
+fn role_group(&self, role: &Role, ranks: Range<usize>) -> Result<Group, Reason> {
     let mut group = role.rules.group(format!("role {}", role.name), ranks.clone());
+    group.work = self.work(&role.rules, Some(role));
+    let copy_work = self.work(&role.copy_rules, Some(role));
     group.minimum = minimum(&role.rules, role.count())?;
     let (each, least) = (&role.copy_rules, minimum(&role.copy_rules, role.size)?);
     if role.size == 0 {
         return Ok(group);
     }
-    let plain = least == Minimum::All && each.segments.is_empty() && role.rules.segments.is_empty();
+    let plain = least == Minimum::All && each.segments.is_empty() && role.rules.segments.is_empty() && copy_work.is_none();
     if plain && role.copies > 1 {
         // A rule on each of many like Jobs is a rule on segments, and reads best as one in reasons.
         let required = each.required.iter().map(|level| (level, true));
@@ -57,14 +60,26 @@ fn role_group(role: &Role, ranks: Range<usize>) -> Result<Group, Reason> {
             required,
         };
         group.segments.extend(required.chain(preferred).map(segment));
-    } else if each.places() || least != Minimum::All {
+    } else if each.places() || least != Minimum::All || copy_work.is_some() {
         let copy = |(at, start): (usize, usize)| Group {
             minimum: least,
+work: copy_work.clone(),
             ..each.group(format!("Job {}-{at}", role.name), start..start + role.size)
         };
         group.groups = ranks.step_by(role.size).enumerate().map(copy).collect();
     }
     Ok(group)
+}
+
+    /// The work that these rules state. A layout takes the nearest model, and a model stands alone, as data parallelism,
+    /// only where the workload has no layout at all.
+    fn work(&self, rules: &Stated, role: Option<&Role>) -> Option<Arc<Work>> {
+        let alone = || rules.model.is_some() && self.all_rules().all(|other| other.layout.is_none());
+        let layout = rules.layout.clone().or_else(|| alone().then(Default::default))?;
+        let roles = self.roles.iter().filter(|other| role.is_none_or(|role| role.name == other.name));
+        let mut nearest = [rules].into_iter().chain(roles.flat_map(|role| [&role.rules, &role.copy_rules])).chain([&self.rules]);
+        Some(Arc::new(Work { layout, model: nearest.find_map(|rules| rules.model.clone()) }))
+    }
 }
 
 fn minimum(rules: &Stated, size: usize) -> Result<Minimum, Reason> {
