@@ -1,0 +1,98 @@
+//! The time that a GPU spends on its own work.
+
+use crate::model::Counts;
+use crate::{Fabric, Layout, Model, Precision, Recompute};
+
+/// Adam reads and writes the master weights and two moments, reads the gradient and writes the working weights.
+const OPTIMIZER_BYTES: f64 = 30.0;
+
+/// One GPU of the slowest pipeline stage.
+pub(crate) struct Compute {
+    /// One micro-batch, forward and backward.
+    pub micro_s: f64,
+    /// The part of that in attention.
+    pub attention_s: f64,
+    pub optimizer_s: f64,
+}
+
+/// What one GPU holds of the model.
+pub(crate) struct Share {
+    pub layers: f64,
+    pub moe_layers: f64,
+    /// Tokens of one micro-batch.
+    pub tokens: f64,
+    pub dense_parameters: f64,
+    pub expert_parameters: f64,
+    /// How many GPUs hold the same dense parameters, and the same experts.
+    pub dense_copies: u64,
+    pub expert_copies: u64,
+}
+
+impl Share {
+    pub fn new(model: &Model, counts: &Counts, layout: &Layout) -> Share {
+        let (tp, pp) = (layout.tp as f64, layout.pp as f64);
+        Share {
+            layers: f64::from(model.layers.max(1)) / pp,
+            moe_layers: if model.is_moe() { f64::from(model.moe_layers) / pp } else { 0.0 },
+            tokens: f64::from(model.training.micro_batch.max(1)) * f64::from(model.training.seq.max(1))
+                / layout.cp as f64,
+            dense_parameters: (counts.dense + counts.head + counts.lookup) / (tp * pp),
+            expert_parameters: counts.experts / ((layout.ep * layout.etp) as f64 * pp),
+            dense_copies: layout.stage_gpus() / layout.tp,
+            expert_copies: layout.stage_gpus() / (layout.ep * layout.etp),
+        }
+    }
+
+    /// The parameters whose optimizer state this GPU keeps.
+    pub fn optimized_parameters(&self, model: &Model, layout: &Layout) -> f64 {
+        let shards = |copies: u64| match (model.training.sharded_optimizer, layout.fsdp) {
+            (true, 1) => copies as f64,
+            (false, 1) => 1.0,
+            _ => self.weight_shards(copies, layout) as f64,
+        };
+        self.dense_parameters / shards(self.dense_copies) + self.expert_parameters / shards(self.expert_copies)
+    }
+
+    /// Among how many of its `copies` FSDP divides a weight.
+    pub fn weight_shards(&self, copies: u64, layout: &Layout) -> u64 {
+        if layout.fsdp > 1 { (copies / layout.dp).max(1) } else { 1 }
+    }
+}
+
+pub(crate) fn compute(model: &Model, counts: &Counts, share: &Share, layout: &Layout, fabric: &Fabric) -> Compute {
+    let Fabric { gpu, constants, .. } = fabric;
+    let (tp, pp) = (layout.tp as f64, layout.pp as f64);
+    let (again, attention_again) = match model.training.recompute {
+        Recompute::None => (1.0, 1.0),
+        Recompute::Selective => (1.0, 4.0 / 3.0),
+        Recompute::Full => (4.0 / 3.0, 4.0 / 3.0),
+    };
+    let speedup = if gpu.fp8 && model.training.precision == Precision::Fp8 { constants.fp8_speedup } else { 1.0 };
+    if let Some(share_of_peak) = constants.share_of_peak {
+        let flops = 6.0 * (counts.dense + counts.active_experts + counts.head) * again * share.tokens / (tp * pp);
+        let micro_s = flops / (gpu.tflops * 1e12 * speedup * share_of_peak.max(1e-9));
+        return Compute { micro_s, attention_s: 0.0, optimizer_s: 0.0 };
+    }
+    let best = gpu.tflops * 1e12 * gpu.matmul_share;
+    let memory = gpu.memory_gb_s * 1e9;
+    let tokens = share.tokens / tp;
+
+    let matmul = best * constants.matmul_efficiency;
+    let layers_s = 6.0 * (counts.dense + counts.active_experts) / pp * tokens / (matmul * speedup);
+    let head_s = 6.0 * counts.head / pp * tokens / matmul;
+    let attention_s = model.attention_flops_per_token() / pp * tokens / (best * constants.attention_efficiency);
+
+    let tensor_bytes = 2.0 * f64::from(model.hidden) * tokens;
+    let passes =
+        share.layers * constants.memory_passes + share.moe_layers * f64::from(model.top_k) * constants.routing_passes;
+    let memory_s = tensor_bytes * passes / memory;
+
+    let kernels_s = (layers_s + memory_s) * again + attention_s * attention_again + head_s;
+    let launch_s = share.layers * constants.layer_launch_us * 1e-6 * again;
+    Compute {
+        // The host launches kernels ahead of the GPU, so the slower of the two mostly sets the pace.
+        micro_s: kernels_s.hypot(launch_s),
+        attention_s: attention_s * attention_again,
+        optimizer_s: share.optimized_parameters(model, layout) * OPTIMIZER_BYTES / memory,
+    }
+}
