@@ -129,7 +129,16 @@ fn gang(job: &Job) -> Gang {
     }
     let root = Group { ranks: 0..members.len(), required: job.required.map(Name::from), groups, ..Group::default() };
     let id = GangId { name: job.name.into(), namespace: "default".into(), kind: "Job".into() };
-    Gang { id, priority: 0, submitted: 0, timing: Timing::default(), topology: "default".into(), members, root, blocked: None }
+    Gang {
+        id,
+        priority: 0,
+        submitted: 0,
+        timing: Timing::default(),
+        topology: "default".into(),
+        members,
+        root,
+        blocked: None,
+    }
 }
 
 fn measure(cluster: &mut Cluster, job: &Job) {

@@ -107,7 +107,9 @@ fn judge<'a>(
     }
     for ranks in derived_rules(gang, placement) {
         let mut domains = nodes[ranks.clone()].iter().flatten().map(|node| nvlink_domain(topology, node));
-        if given[ranks.clone()].contains(&true) && domains.next().is_some_and(|first| domains.any(|other| other != first)) {
+        if given[ranks.clone()].contains(&true)
+            && domains.next().is_some_and(|first| domains.any(|other| other != first))
+        {
             faults.push(Fault::NotTogether { ranks, level: "NVLink domain".into() });
         }
     }
@@ -118,7 +120,9 @@ fn judge<'a>(
 fn derived_rules(gang: &Gang, placement: &Placement) -> Vec<Range<usize>> {
     let mut rules = Vec::new();
     for derived in &placement.derived {
-        let Some(work) = gang.root.walk().find_map(|group| group.work.as_ref().filter(|_| group.ranks == derived.ranks)) else {
+        let Some(work) =
+            gang.root.walk().find_map(|group| group.work.as_ref().filter(|_| group.ranks == derived.ranks))
+        else {
             continue;
         };
         let mut total = 0u64;

@@ -73,14 +73,20 @@ impl Waiting {
         let ask = Arc::new(Ask::of(gang));
         let id = *self.by_ask.entry(ask.clone()).or_insert_with(|| {
             self.made += 1;
-            let needed = gang.members.iter().zip(gang.mandatory()).filter(|(m, needed)| *needed && m.state == MemberState::Pending);
+            let needed = gang
+                .members
+                .iter()
+                .zip(gang.mandatory())
+                .filter(|(m, needed)| *needed && m.state == MemberState::Pending);
             let accelerators = needed.fold(0u64, |sum, (m, _)| sum.saturating_add(m.shape.requests.accelerators()));
             let bound = gang.members.iter().filter_map(|member| member.node().cloned()).collect();
             let cohort = Cohort { ask, gangs: BTreeSet::new(), accelerators, bound, reason: None, deadline: None };
             self.cohorts.insert(CohortId(self.made), cohort);
             CohortId(self.made)
         });
-        self.cohorts.entry(id).and_modify(|cohort| drop(cohort.gangs.insert((gang.submitted, gang.id.clone()))));
+        if let Some(cohort) = self.cohorts.get_mut(&id) {
+            cohort.gangs.insert((gang.submitted, gang.id.clone()));
+        }
         self.by_gang.insert(gang.id.clone(), (id, gang.submitted));
         self.wake(id);
     }
@@ -140,12 +146,16 @@ impl Waiting {
     /// whose domain a change of labels moves. Cohorts that need more than `accelerators` are passed over.
     pub fn wake_helped(&mut self, fleet: &mut Fleet, relieved: &FxHashSet<NodeId>, accelerators: u64) {
         let mut verdicts = FxHashMap::<&Shape, bool>::default();
-        let parked = self.cohorts.iter().filter(|(id, cohort)| cohort.accelerators <= accelerators && !self.due.contains(id));
-        let helped = parked.filter(|(_, cohort)| cohort.reason.as_ref().is_none_or(Reason::may_pass_with_room)).filter(|(_, cohort)| {
-            let mut pending = cohort.ask.members.iter().filter(|run| run.1).map(|run| &*run.0);
-            pending.any(|shape| *verdicts.entry(shape).or_insert_with(|| placing::fits_any(fleet, shape, relieved.iter().copied())))
-                || cohort.bound.iter().any(|node| fleet.find(node).is_some_and(|node| relieved.contains(&node)))
-        });
+        let parked =
+            self.cohorts.iter().filter(|(id, cohort)| cohort.accelerators <= accelerators && !self.due.contains(id));
+        let helped = parked.filter(|(_, cohort)| cohort.reason.as_ref().is_none_or(Reason::may_pass_with_room)).filter(
+            |(_, cohort)| {
+                let mut pending = cohort.ask.members.iter().filter(|run| run.1).map(|run| &*run.0);
+                pending.any(|shape| {
+                    *verdicts.entry(shape).or_insert_with(|| placing::fits_any(fleet, shape, relieved.iter().copied()))
+                }) || cohort.bound.iter().any(|node| fleet.find(node).is_some_and(|node| relieved.contains(&node)))
+            },
+        );
         helped.map(|(&id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.wake(id));
     }
 

@@ -9,8 +9,8 @@ use crate::fleet::{Fleet, NodeId};
 use crate::placing::{self, Moment, Tables};
 use crate::waiting::Waiting;
 use crate::{
-    DomainView, Gang, GangId, MemberState, Millis, Name, Node, NodeView, Placement, Plan, Prediction, Reason, Resources, Spread,
-    Topology, Wait, ordering,
+    DomainView, Gang, GangId, MemberState, Millis, Name, Node, NodeView, Placement, Plan, Prediction, Reason,
+    Resources, Spread, Topology, Wait, ordering,
 };
 
 #[derive(Default)]
@@ -130,8 +130,14 @@ impl World {
             waiting.wake_helped(fleet, relieved, room(fleet));
             relieved.clear();
         }
-        let mut lines: Vec<_> = waiting.due().map(|id| (id, waiting.cohort(id).gangs.iter().map(|(_, id)| &gangs[id]).peekable())).collect();
-        let heads = lines.iter_mut().enumerate().filter_map(|(at, (_, line))| Some(Reverse((ordering::turn(fleet, line.peek()?), at))));
+        let mut lines: Vec<_> = waiting
+            .due()
+            .map(|id| (id, waiting.cohort(id).gangs.iter().map(|(_, id)| &gangs[id]).peekable()))
+            .collect();
+        let heads = lines
+            .iter_mut()
+            .enumerate()
+            .filter_map(|(at, (_, line))| Some(Reverse((ordering::turn(fleet, line.peek()?), at))));
         let mut heads: BinaryHeap<_> = heads.collect();
 
         let (mut plan, mut held, mut parked) = (Plan::default(), Vec::new(), Vec::new());
@@ -139,7 +145,11 @@ impl World {
             let (cohort, line) = &mut lines[at];
             let Some(gang) = line.next() else { continue };
             let hopeless = waiting.cohort(*cohort).accelerators > room(fleet);
-            let outcome = if hopeless { Err(None) } else { placing::place(fleet, tables, Moment { now: *now, gangs }, gang, explain) };
+            let outcome = if hopeless {
+                Err(None)
+            } else {
+                placing::place(fleet, tables, Moment { now: *now, gangs }, gang, explain)
+            };
             match outcome {
                 Ok(placement) => {
                     heads.extend(line.peek().map(|next| Reverse((ordering::turn(fleet, next), at))));

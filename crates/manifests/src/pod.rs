@@ -193,7 +193,11 @@ fn membership(pod: &api::Pod, key: &Key, unreadable: Option<&str>, reader: &mut 
         gang: GangId { name: reader.names.text(name), namespace: key.namespace.clone(), kind: reader.names.text(kind) },
         resource_version: meta.resource_version.clone(),
         created: meta.created(),
-        bound_at: scheduled.filter(|c| c.is_true()).and_then(|c| c.last_transition_time).or(status.start_time).map(|time| time.0),
+        bound_at: scheduled
+            .filter(|c| c.is_true())
+            .and_then(|c| c.last_transition_time)
+            .or(status.start_time)
+            .map(|time| time.0),
         waiting: scheduled.filter(|c| !c.is_true()).map(|c| (c.reason.clone(), c.message.clone())),
         seat: Seat {
             owner,

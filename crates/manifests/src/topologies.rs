@@ -58,7 +58,9 @@ impl Declared {
 
 fn figures(level: &LevelSpec) -> Result<Figures, String> {
     let within = |what: &str, value: Option<f64>, least: f64, most: f64| match value {
-        Some(value) if !(least..=most).contains(&value) => Err(format!("{what} must be from {least} to {most}, not {value}")),
+        Some(value) if !(least..=most).contains(&value) => {
+            Err(format!("{what} must be from {least} to {most}, not {value}"))
+        }
         _ => Ok(value),
     };
     let latency = level.latency.as_deref().map(|text| {

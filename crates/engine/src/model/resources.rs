@@ -88,7 +88,8 @@ impl fmt::Display for Resources {
         if shown.is_empty() {
             return f.write_str("a pod slot");
         }
-        let parts: Vec<_> = shown.iter().take(MOST_SHOWN).map(|&(resource, amount)| describe(resource, amount)).collect();
+        let parts: Vec<_> =
+            shown.iter().take(MOST_SHOWN).map(|&(resource, amount)| describe(resource, amount)).collect();
         write!(f, "{}{}", parts.join(", "), if shown.len() > MOST_SHOWN { " and more" } else { "" })
     }
 }

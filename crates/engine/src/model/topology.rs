@@ -39,7 +39,13 @@ pub struct Level {
 
 impl Level {
     pub fn new(name: impl Into<Name>, label: impl Into<Name>) -> Self {
-        Level { name: name.into(), label: label.into(), required: false, link: Link::Network, figures: Figures::default() }
+        Level {
+            name: name.into(),
+            label: label.into(),
+            required: false,
+            link: Link::Network,
+            figures: Figures::default(),
+        }
     }
 
     /// The name of a node's domain at this level. An empty label names none.
@@ -129,9 +135,8 @@ impl Topology {
             let Figures { bandwidth_gb_s, latency_us, oversubscription, efficiency } = level.figures;
             // The model knows that regions and zones are far apart by those names, whatever a site calls them.
             let name = level.label.strip_prefix("topology.kubernetes.io/").unwrap_or(&level.name);
-            let named = if &*level.label == HOST_LABEL { Tier::named(HOST) } else { Tier::named(name) };
-            let nvlink = named.nvlink || level.link == Link::Nvlink;
-            Tier { nvlink, bandwidth_gb_s, latency_us, oversubscription, efficiency, ..named }
+            let name = if &*level.label == HOST_LABEL { HOST } else { name }.to_owned();
+            Tier { name, nvlink: level.link == Link::Nvlink, bandwidth_gb_s, latency_us, oversubscription, efficiency }
         };
         Fabric::new(gpu, [Tier::named(self.level_name(0))].into_iter().chain(self.with_host().map(tier)).collect())
     }

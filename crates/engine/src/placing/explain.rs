@@ -16,10 +16,17 @@ struct Binding {
 }
 
 /// For a problem that certainly has no answer.
-pub(super) fn shortfall(search: &mut Search, gang: &Gang, rules: &[Rule], chosen: &[bool], problem: &Problem) -> Shortfall {
+pub(super) fn shortfall(
+    search: &mut Search,
+    gang: &Gang,
+    rules: &[Rule],
+    chosen: &[bool],
+    problem: &Problem,
+) -> Shortfall {
     let Binding { group, limit, class, derived } = binding(search, problem, rules);
     let hint = search.from(Vantage::Now, |search| {
-        (!gang.has_bound()).then(|| widen(search, gang, rules, chosen).or_else(|| shrink(search, gang, rules, chosen)))?
+        (!gang.has_bound())
+            .then(|| widen(search, gang, rules, chosen).or_else(|| shrink(search, gang, rules, chosen)))?
     });
     let waiting_helps = match search.from(Vantage::Idle, |search| search.fits(problem)) {
         Ok(()) => Some(true),
@@ -29,7 +36,8 @@ pub(super) fn shortfall(search: &mut Search, gang: &Gang, rules: &[Rule], chosen
     // If the gang can never fit, what other work holds now is beside the point.
     let vantage = if waiting_helps == Some(false) { Vantage::Idle } else { Vantage::Now };
     let class = class.map(|class| &problem.classes[class]);
-    let exclusions = search.from(vantage, |search| class.map(|class| search.open(class)).map(|id| search.table(id).census()));
+    let exclusions =
+        search.from(vantage, |search| class.map(|class| search.open(class)).map(|id| search.table(id).census()));
     let (pod, exclusions) = (class.map(|class| class.shape.requests.clone()), exclusions.unwrap_or_default());
     Shortfall { group, limit, derived, pod, exclusions, waiting_helps, hint, growing: gang.is_running() }
 }
@@ -41,7 +49,12 @@ fn binding(search: &mut Search, problem: &Problem, rules: &[Rule]) -> Binding {
     let kind = |rule: &Rule| rule.derived.as_ref().map(|listed| listed.kind);
     let on = |rule: &Rule, (limit, class): (Limit, usize)| {
         let whole_gang = problem.slots_of(&rule.group.ranks) == problem.all();
-        Binding { group: if whole_gang { Name::default() } else { rule.group.name.clone() }, limit, class: Some(class), derived: kind(rule) }
+        Binding {
+            group: if whole_gang { Name::default() } else { rule.group.name.clone() },
+            limit,
+            class: Some(class),
+            derived: kind(rule),
+        }
     };
     let needs = problem.needs(problem.all());
     rules
@@ -54,7 +67,7 @@ fn binding(search: &mut Search, problem: &Problem, rules: &[Rule]) -> Binding {
                 group: Name::default(),
                 limit: Limit::Cluster { need, fits: fits(class) },
                 class: Some(class),
- derived: None,
+                derived: None,
             })
         })
         .or_else(|| rules.iter().find_map(|rule| Some(on(rule, facts.too_few_segments(rule)?))))
@@ -62,7 +75,12 @@ fn binding(search: &mut Search, problem: &Problem, rules: &[Rule]) -> Binding {
             let floor = problem.floor(problem.all());
             let within = (floor > 0).then(|| facts.level(floor));
             let limit = Limit::Combination { pods: needs.iter().map(|need| need.1).sum(), within };
-            Binding { group: Name::default(), limit, class: (needs.len() == 1).then(|| needs[0].0), derived: rules.iter().find_map(kind) }
+            Binding {
+                group: Name::default(),
+                limit,
+                class: (needs.len() == 1).then(|| needs[0].0),
+                derived: rules.iter().find_map(kind),
+            }
         })
 }
 
@@ -113,7 +131,8 @@ impl Facts<'_> {
                 let limit = match pin {
                     Some(domain) if fit(domain) < need => Limit::Pinned {
                         level: level.clone(),
-                        domain: (!rule.needs_label || self.tree.name(domain).is_some()).then(|| self.tree.nearest_name(domain).clone()),
+                        domain: (!rule.needs_label || self.tree.name(domain).is_some())
+                            .then(|| self.tree.nearest_name(domain).clone()),
                         need,
                         fits: fit(domain),
                     },

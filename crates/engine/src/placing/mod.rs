@@ -37,7 +37,13 @@ const STEPS: u64 = 2_000_000;
 const SOFT_RULES: usize = 16;
 
 /// Without `explain`, a gang that merely does not fit gets no reason.
-pub(crate) fn place(fleet: &mut Fleet, tables: &mut Tables, moment: Moment, gang: &Gang, explain: bool) -> Result<Placement, Option<Reason>> {
+pub(crate) fn place(
+    fleet: &mut Fleet,
+    tables: &mut Tables,
+    moment: Moment,
+    gang: &Gang,
+    explain: bool,
+) -> Result<Placement, Option<Reason>> {
     let rules = fleet.tree(&gang.topology).map(|tree| Rules::resolve(gang, tree.topology()));
     // A mistake is reported at once, even while the gang is held back for something that will pass.
     let mut rules = match (rules, &gang.blocked) {
@@ -68,12 +74,18 @@ pub(crate) fn place(fleet: &mut Fleet, tables: &mut Tables, moment: Moment, gang
         return Err(Some(reason));
     }
     let pending = found.problem.slots.iter().zip(found.leaves).filter(|(slot, _)| slot.bound.is_none());
-    let assignments = pending.map(|(slot, leaf)| Assignment { rank: slot.rank, node: search.node_name(leaf) }).collect();
+    let assignments =
+        pending.map(|(slot, leaf)| Assignment { rank: slot.rank, node: search.node_name(leaf) }).collect();
     Ok(Placement { gang: gang.id.clone(), assignments, cut_short: search.cut_short, derived })
 }
 
 /// The best placement of the chosen members, or why there is none and what was asked.
-fn solve(search: &mut Search, gang: &Gang, rules: &Rules, chosen: &[bool]) -> Result<Result<Solution, (Miss, Problem)>, Reason> {
+fn solve(
+    search: &mut Search,
+    gang: &Gang,
+    rules: &Rules,
+    chosen: &[bool],
+) -> Result<Result<Solution, (Miss, Problem)>, Reason> {
     let held = with_preferences(search, gang, rules, chosen);
     let problem = Problem::new(search, gang, &held, chosen)?;
     Ok(match search.best(&problem, rules.preferred) {
@@ -84,7 +96,8 @@ fn solve(search: &mut Search, gang: &Gang, rules: &Rules, chosen: &[bool]) -> Re
 
 /// For the bound members of a gang that states its work; of several layouts, the one that is slowed most.
 pub(crate) fn predict(fleet: &mut Fleet, tables: &mut Tables, gang: &Gang) -> Option<Prediction> {
-    let mut rules = Rules::resolve(gang, fleet.tree(&gang.topology)?.topology()).ok().filter(|r| !r.layouts.is_empty())?;
+    let mut rules =
+        Rules::resolve(gang, fleet.tree(&gang.topology)?.topology()).ok().filter(|r| !r.layouts.is_empty())?;
     let search = &mut Search::new(fleet, tables, &gang.topology, Vantage::Now, STEPS);
     let problem = Problem::new(search, gang, &[], &vec![false; gang.members.len()]).ok()?;
     let actual = Solution { leaves: problem.slots.iter().filter_map(|slot| slot.bound).collect(), problem };
@@ -93,10 +106,13 @@ pub(crate) fn predict(fleet: &mut Fleet, tables: &mut Tables, gang: &Gang) -> Op
     // A gang that asked to fill gaps is still compared with the best that it could have had.
     rules.preferred = search.tree().host_depth();
     let chosen: Vec<_> = gang.members.iter().map(|member| member.node().is_some()).collect();
-    let best = search.from(Vantage::Idle, |search| chosen.contains(&true).then(|| solve(search, gang, &rules, &chosen).ok()?.ok())?);
+    let best = search.from(Vantage::Idle, |search| {
+        chosen.contains(&true).then(|| solve(search, gang, &rules, &chosen).ok()?.ok())?
+    });
     let predictions = rules.layouts.iter().filter_map(|(group, _)| {
         let step_s = actual.step_seconds(search, gang, group).filter(|&seconds| seconds > 0.0)?;
-        let best_step_s = best.as_ref().and_then(|best| best.step_seconds(search, gang, group)).unwrap_or(step_s).min(step_s);
+        let best_step_s =
+            best.as_ref().and_then(|best| best.step_seconds(search, gang, group)).unwrap_or(step_s).min(step_s);
         Some(Prediction { step_s, best_step_s, model_assumed: group.work.as_ref()?.model.is_none() })
     });
     predictions.max_by(|a, b| a.slowdown().total_cmp(&b.slowdown()))

@@ -6,7 +6,7 @@ use super::alike::Run;
 use super::problem::Problem;
 use super::rules::{Rule, Rules};
 use super::search::Search;
-use crate::fleet::DomainId;
+use crate::fleet::{DomainId, Tree};
 use crate::{GPU_PRODUCT_LABELS, Gang, Group};
 
 /// A placement that does more harm to later gangs must be faster by this factor to be taken.
@@ -28,7 +28,8 @@ impl Solution {
     }
 
     fn shares(&self, search: &Search, depth: usize, slots: std::ops::Range<usize>) -> Vec<usize> {
-        let mut domains: Vec<_> = self.leaves[slots].iter().map(|&leaf| search.tree().ancestor(leaf, depth).index()).collect();
+        let mut domains: Vec<_> =
+            self.leaves[slots].iter().map(|&leaf| search.tree().ancestor(leaf, depth).index()).collect();
         domains.sort_unstable();
         domains.chunk_by(|a, b| a == b).map(<[_]>::len).collect()
     }
@@ -38,13 +39,14 @@ impl Solution {
     pub fn step_seconds(&self, search: &Search, gang: &Gang, group: &Group) -> Option<f64> {
         let (tree, work, slots) = (search.tree(), group.work.as_ref()?, self.problem.slots_of(&group.ranks));
         let gpus = |slot: usize| gang.members[self.problem.slots[slot].rank].shape.requests.accelerators();
-        let computing: Vec<_> = slots.filter(|&slot| gpus(slot) > 0).map(|slot| (self.leaves[slot], gpus(slot))).collect();
+        let computing: Vec<_> =
+            slots.filter(|&slot| gpus(slot) > 0).map(|slot| (self.leaves[slot], gpus(slot))).collect();
         let layout = work.layout.resolve(computing.iter().fold(0, |sum, pod| pod.1.saturating_add(sum))).ok()?;
 
         let (mut ranks, mut path) = (Ranks::default(), Vec::new());
         for pods in computing.chunk_by(|a, b| a.0 == b.0) {
             path.clear();
-            path.extend(tree.path(pods[0].0).map(|domain| domain.index() as u32));
+            path.extend(tree.path(pods[0].0).map(|domain| priced_as(tree, domain).index() as u32));
             path.reverse();
             ranks.push(u32::try_from(pods.iter().fold(0, |sum, pod| pod.1.saturating_add(sum))).ok()?, &path);
         }
@@ -58,12 +60,27 @@ impl Solution {
     }
 }
 
+/// Nodes that lack a region or zone label are not priced as an ocean apart: they count as sharing one.
+fn priced_as(tree: &Tree, domain: DomainId) -> DomainId {
+    let level = tree.depth(domain).checked_sub(1).and_then(|at| tree.topology().levels().get(at));
+    let is_geography = level.is_some_and(|level| {
+        ["region", "zone"].iter().any(|word| level.label.ends_with(word) || *level.name == **word)
+    });
+    if is_geography && tree.name(domain).is_none() { priced_as(tree, tree.parent(domain)) } else { domain }
+}
+
 /// Looks for a faster placement in as few domains.
 ///
 /// Level by level, it tries keeping the layout's own blocks (a pipeline stage, a context group) whole, and evening out
 /// the shares, since a collective leaves a domain through as many NICs as its smallest share has. Each try is one more
 /// segment rule and one more search. It is a local search, and may miss a faster placement that needs two changes at once.
-pub(super) fn fastest<'g>(search: &mut Search, gang: &Gang, rules: &Rules<'g>, held: &[Rule<'g>], found: Solution) -> Solution {
+pub(super) fn fastest<'g>(
+    search: &mut Search,
+    gang: &Gang,
+    rules: &Rules<'g>,
+    held: &[Rule<'g>],
+    found: Solution,
+) -> Solution {
     if rules.layouts.is_empty() || found.problem.pin(found.problem.all()).is_some() {
         return found;
     }
@@ -99,12 +116,20 @@ impl<'g> Tuner<'_, '_, 'g> {
             return;
         }
         let each = self.gang.members[group.ranks.end - 1].shape.requests.accelerators().max(1);
-        let whole_pods = layout.spans().into_iter().rev().filter(|span| span.is_multiple_of(each)).map(|span| (span / each) as usize);
+        let whole_pods = layout
+            .spans()
+            .into_iter()
+            .rev()
+            .filter(|span| span.is_multiple_of(each))
+            .map(|span| (span / each) as usize);
         let is_cut = |&size: &usize| {
             let domain = |leaf: &DomainId| self.search.tree().ancestor(*leaf, depth);
-            self.best.leaves[slots.clone()].chunks(size).any(|block| block.iter().any(|leaf| domain(leaf) != domain(&block[0])))
+            self.best.leaves[slots.clone()]
+                .chunks(size)
+                .any(|block| block.iter().any(|leaf| domain(leaf) != domain(&block[0])))
         };
-        let mut sizes: Vec<_> = whole_pods.filter(|size| (2..=largest).contains(size)).filter(is_cut).take(SPANS_TRIED).collect();
+        let mut sizes: Vec<_> =
+            whole_pods.filter(|size| (2..=largest).contains(size)).filter(is_cut).take(SPANS_TRIED).collect();
 
         // The smallest share that the largest can be brought down to: the even one if it can, or else by halving.
         let step = Run::of(&self.best.problem, slots.clone()).map_or(1, |(_, run)| run.granule(depth) as usize);
@@ -132,7 +157,9 @@ impl<'g> Tuner<'_, '_, 'g> {
         let seconds = |solution: &Solution| solution.step_seconds(self.search, self.gang, group);
         let Some(before) = seconds(&self.best) else { return };
         let priced = tried.into_iter().filter_map(|(rule, solution)| Some((seconds(&solution)?, rule, solution)));
-        if let Some((_, rule, solution)) = priced.filter(|new| new.0 * WORTHWHILE < before).min_by(|a, b| a.0.total_cmp(&b.0)) {
+        if let Some((_, rule, solution)) =
+            priced.filter(|new| new.0 * WORTHWHILE < before).min_by(|a, b| a.0.total_cmp(&b.0))
+        {
             self.held.push(rule);
             self.best = solution;
         }

@@ -54,7 +54,9 @@ impl Problem {
                 }
                 let links = &mut problem.links[range.start..range.end - 1];
                 links.iter_mut().for_each(|link| *link = (*link).max(rule.depth as u8));
-                labels[range].iter_mut().for_each(|bits| *bits |= u32::from(rule.needs_label && rule.depth < host_depth) << rule.depth);
+                labels[range]
+                    .iter_mut()
+                    .for_each(|bits| *bits |= u32::from(rule.needs_label && rule.depth < host_depth) << rule.depth);
             }
         }
         for (slot, labels) in problem.slots.iter_mut().zip(labels) {

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use closeranks_cost::Layout;
 
 use crate::text::nearest;
-use crate::{Gang, Group, HOST, MAX_MEMBERS, MAX_SHAPES, Minimum, Name, Parallelism, Patience, Preference, Reason, Topology};
+use crate::{
+    Gang, Group, HOST, MAX_MEMBERS, MAX_SHAPES, Minimum, Name, Parallelism, Patience, Preference, Reason, Topology,
+};
 
 /// Ranks that must share a domain at `depth`: all of the group's, or each run of `segment` of them.
 #[derive(Clone)]

@@ -5,8 +5,8 @@ use super::cost::Weights;
 use super::problem::{Class, Problem};
 use super::table::{Table, TableId, Tables};
 use super::unlike;
-use crate::{Name, Resources};
 use crate::fleet::{DomainId, Fleet, Tree, Vantage};
+use crate::{Name, Resources};
 
 /// What the backtracking behind one side question, such as whether waiting can help, may take.
 const SIDE_STEPS: u64 = 50_000;

@@ -10,7 +10,11 @@ pub enum Reason {
     NoRoom(Box<Shortfall>),
     /// It could start, but waits up to `wait` after its submission for a better placement. `wider` is the widest level
     /// at which it would span more than it need: its name, the domains that it would use now, and the fewest.
-    HoldingOut { wait: Millis, wider: Option<(Name, u32, u32)>, slowdown_percent: Option<u32> },
+    HoldingOut {
+        wait: Millis,
+        wider: Option<(Name, u32, u32)>,
+        slowdown_percent: Option<u32>,
+    },
     /// The search stopped looking, which is not the same as "does not fit".
     SearchLimit {
         steps: u64,

@@ -15,8 +15,13 @@ impl Display for Reason {
             Reason::HoldingOut { wait, wider, slowdown_percent } => {
                 let spans = wider.iter().map(|(level, now, best)| format!("span {}, not {best}", counted(*now, level)));
                 let slower = slowdown_percent.iter().map(|percent| format!("take a predicted {percent}% longer"));
-                let (harm, minutes) = (spans.chain(slower).collect::<Vec<_>>().join(", and "), (*wait as u64).div_ceil(60_000));
-                write!(f, "It could start now but would {harm}, so it holds out until {} after its submission.", counted(minutes, "minute"))
+                let (harm, minutes) =
+                    (spans.chain(slower).collect::<Vec<_>>().join(", and "), (*wait as u64).div_ceil(60_000));
+                write!(
+                    f,
+                    "It could start now but would {harm}, so it holds out until {} after its submission.",
+                    counted(minutes, "minute")
+                )
             }
             Reason::SearchLimit { steps } => write!(
                 f,

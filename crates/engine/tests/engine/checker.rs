@@ -19,7 +19,12 @@ fn overcommit_is_caught_within_a_gang_and_across_gangs() {
 
     let placements = ["b", "c"].map(|name| {
         world.set_gang(gang(name, &[(1, 4)]));
-        Placement { gang: id(name), assignments: vec![Assignment { rank: 0, node: node.into() }], cut_short: false, derived: Vec::new() }
+        Placement {
+            gang: id(name),
+            assignments: vec![Assignment { rank: 0, node: node.into() }],
+            cut_short: false,
+            derived: Vec::new(),
+        }
     });
     let plan = Plan { placements: placements.into(), waits: Vec::new() };
     assert_eq!(check(&world, &plan), [Violation { gang: id("c"), fault: overcommit }]);

@@ -11,7 +11,8 @@ const MINUTE: Millis = 60_000;
 
 fn doing(layout: &str, model: Option<&str>, mut gang: Gang) -> Gang {
     let layout = LayoutSpec::parse(layout).expect("a well-formed layout");
-    gang.root.work = Some(Arc::new(Work { layout, model: model.map(|name| Model::parse(name).expect("a known model")) }));
+    gang.root.work =
+        Some(Arc::new(Work { layout, model: model.map(|name| Model::parse(name).expect("a known model")) }));
     gang
 }
 
@@ -24,6 +25,10 @@ fn with_levels(mut world: World, change: impl Fn(&mut [Level])) -> World {
 
 fn nvlink(world: World) -> World {
     with_levels(world, |levels| levels[2].link = Link::Nvlink)
+}
+
+fn narrow_uplinks(world: World) -> World {
+    with_levels(nvlink(world), |levels| levels[1].figures.bandwidth_gb_s = Some(2.0))
 }
 
 fn hosts(nodes: Vec<String>) -> String {
@@ -83,7 +88,7 @@ fn the_checker_holds_a_plan_to_its_derived_rules() {
 
 #[test]
 fn of_two_splits_over_two_racks_the_even_one_is_taken_only_where_it_is_faster() {
-    let cluster = || nvlink(racks(&[("z/b/A", "8888888"), ("z/b/B", "8888888")]));
+    let cluster = || narrow_uplinks(racks(&[("z/b/A", "8888888"), ("z/b/B", "8888888")]));
     let sharded = doing("fsdp=64", Some("llama-3.1-70b"), gang("sharded", &[(8, 8)]));
     assert_eq!(place_in_racks(&mut cluster(), gang("silent", &[(8, 8)])), "AAAAAAAB");
     assert_eq!(place_in_racks(&mut cluster(), sharded), "AAAABBBB");
@@ -91,14 +96,14 @@ fn of_two_splits_over_two_racks_the_even_one_is_taken_only_where_it_is_faster() 
 
 #[test]
 fn where_an_even_split_does_not_fit_the_evenest_one_is_taken() {
-    let mut world = nvlink(racks(&[("z/b/A", "8888888"), ("z/b/B", "8880000")]));
+    let mut world = narrow_uplinks(racks(&[("z/b/A", "8888888"), ("z/b/B", "8880000")]));
     let sharded = doing("fsdp=64", Some("llama-3.1-70b"), gang("sharded", &[(8, 8)]));
     assert_eq!(place_in_racks(&mut world, sharded), "AAAAABBB");
 }
 
 #[test]
 fn pipeline_stages_are_kept_whole_in_their_racks() {
-    let mut world = nvlink(racks(&[("z/b/A", "88888"), ("z/b/B", "88888")]));
+    let mut world = narrow_uplinks(racks(&[("z/b/A", "88888"), ("z/b/B", "88888")]));
     let staged = doing("pp=3,fsdp=16", Some("llama-3.1-70b"), gang("staged", &[(6, 8)]));
     assert_eq!(place_in_racks(&mut world, staged), "AAAABB");
 }
@@ -121,6 +126,16 @@ fn a_split_gang_is_predicted_slower_than_on_an_empty_cluster_and_a_whole_one_is_
     }
     assert!(split.predict(&id("patient")).unwrap().slowdown() > 1.1);
     assert_eq!(whole.predict(&id("patient")).unwrap().slowdown(), 1.0);
+}
+
+#[test]
+fn nodes_without_a_zone_label_are_not_priced_as_zones_apart() {
+    let [labelled, unlabelled] = ["z", "-"].map(|zone| {
+        let mut world = racks(&[(&format!("{zone}/a/A"), "88"), (&format!("{zone}/b/B"), "88")]);
+        place(&mut world, patient(Patience::For(0)));
+        world.predict(&id("patient")).unwrap().step_s
+    });
+    assert_eq!(labelled, unlabelled);
 }
 
 #[test]

@@ -66,7 +66,16 @@ pub fn gang(name: &str, roles: &[(usize, u64)]) -> Gang {
         groups.push(Group { name: format!("role {role}").into(), ranks: start..members.len(), ..Group::default() });
     }
     let root = Group { ranks: 0..members.len(), groups, ..Group::default() };
-    Gang { id: id(name), priority: 0, submitted: 0, timing: Timing::default(), topology: "default".into(), members, root, blocked: None }
+    Gang {
+        id: id(name),
+        priority: 0,
+        submitted: 0,
+        timing: Timing::default(),
+        topology: "default".into(),
+        members,
+        root,
+        blocked: None,
+    }
 }
 
 pub fn requiring(level: &str, mut gang: Gang) -> Gang {

@@ -216,7 +216,8 @@ impl Binder {
             let (serial, uid, promise) = (attempt.serial, attempt.uid.clone(), attempt.promise.clone());
             let prediction = context.index.roster(&gang).and_then(|roster| roster.prediction());
             let price = prediction.map_or(String::new(), |prediction| format!("; {prediction}"));
-            let note = format!("Assigned {}/{} to {} as a member of {gang}{price}", pod.namespace, pod.name, promise.node);
+            let note =
+                format!("Assigned {}/{} to {} as a member of {gang}{price}", pod.namespace, pod.name, promise.node);
             context.spawn(|api| async move {
                 let sent = Instant::now();
                 let outcome = request::attempt(&api, &pod, &uid, &promise, step).await;

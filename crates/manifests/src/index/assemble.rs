@@ -44,7 +44,7 @@ impl Index {
                 id: id.clone(),
                 priority: 0,
                 submitted: Millis::MAX,
- timing: Timing::default(),
+                timing: Timing::default(),
                 topology: Name::default(),
                 members: Vec::new(),
                 root: Group::default(),

@@ -11,7 +11,9 @@ mod seating;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use closeranks_engine::{Closure, GangId, Millis, Name, Node, Plan, Prediction, Reason, Shape, Violation, World, check};
+use closeranks_engine::{
+    Closure, GangId, Millis, Name, Node, Plan, Prediction, Reason, Shape, Violation, World, check,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use roster::Roster;

@@ -80,12 +80,14 @@ fn take(stated: &mut Stated, key: &str, word: &str, value: &str) -> Result<(), R
         "model" => stated.model = Some(Model::parse(value).map_err(|why| bad_value(key, value, &why))?),
         "wait" if value.trim() == "auto" => stated.wait = Some(Patience::Auto),
         "wait" => {
-            let wait = duration(value).ok_or_else(|| bad_value(key, value, "it must be a duration such as 30m, or auto"))?;
+            let wait =
+                duration(value).ok_or_else(|| bad_value(key, value, "it must be a duration such as 30m, or auto"))?;
             stated.wait = Some(Patience::For(wait));
         }
         "max-runtime" => {
             let promise = duration(value).filter(|&promise| promise > 0);
-            stated.max_runtime = Some(promise.ok_or_else(|| bad_value(key, value, "it must be a duration such as 90m or 4h"))?);
+            stated.max_runtime =
+                Some(promise.ok_or_else(|| bad_value(key, value, "it must be a duration such as 90m or 4h"))?);
         }
         "queue" if !["default", "default-queue"].contains(&value) => {
             return unsupported(format!("the queue `{}` (any queue but the default)", clipped(value)));

@@ -116,8 +116,8 @@ fn merged<'a>(pods: impl Iterator<Item = &'a Tags>, placement: bool) -> Stated {
                 .or(agree(&mut all.required, &rules.required, "the required level"))
                 .or(agree(&mut all.preferred, &rules.preferred, "the preferred level"))
                 .or(agree(&mut all.segments, &rules.segments, "the segments"))
-.or(agree(&mut all.layout, &rules.layout, "the parallelism"))
-.or(agree(&mut all.model, &rules.model, "the model"));
+                .or(agree(&mut all.layout, &rules.layout, "the parallelism"))
+                .or(agree(&mut all.model, &rules.model, "the model"));
         }
         let dispute = dispute.map(|what| malformed("", format!("Its pods disagree on {what}")));
         all.obstacle = worst([all.obstacle.take(), rules.obstacle.clone(), dispute]);

@@ -37,47 +37,49 @@ impl Workload {
         Ok(Group { groups, ..root })
     }
 
-fn role_group(&self, role: &Role, ranks: Range<usize>) -> Result<Group, Reason> {
-    let mut group = role.rules.group(format!("role {}", role.name), ranks.clone());
-    group.work = self.work(&role.rules, Some(role));
-    let copy_work = self.work(&role.copy_rules, Some(role));
-    group.minimum = minimum(&role.rules, role.count())?;
-    let (each, least) = (&role.copy_rules, minimum(&role.copy_rules, role.size)?);
-    if role.size == 0 {
-        return Ok(group);
+    fn role_group(&self, role: &Role, ranks: Range<usize>) -> Result<Group, Reason> {
+        let mut group = role.rules.group(format!("role {}", role.name), ranks.clone());
+        group.work = self.work(&role.rules, Some(role));
+        let copy_work = self.work(&role.copy_rules, Some(role));
+        group.minimum = minimum(&role.rules, role.count())?;
+        let (each, least) = (&role.copy_rules, minimum(&role.copy_rules, role.size)?);
+        if role.size == 0 {
+            return Ok(group);
+        }
+        let plain =
+            least == Minimum::All && each.segments.is_empty() && role.rules.segments.is_empty() && copy_work.is_none();
+        if plain && role.copies > 1 {
+            // A rule on each of many like Jobs is a rule on segments, and reads best as one in reasons.
+            let required = each.required.iter().map(|level| (level, true));
+            let preferred = each.preferred.iter().filter_map(|preference| match preference {
+                Preference::Level(level) => Some((level, false)),
+                Preference::None => None,
+            });
+            let segment = |(level, required): (&closeranks_engine::Name, bool)| Segment {
+                size: role.size,
+                level: level.clone(),
+                required,
+            };
+            group.segments.extend(required.chain(preferred).map(segment));
+        } else if each.places() || least != Minimum::All || copy_work.is_some() {
+            let copy = |(at, start): (usize, usize)| Group {
+                minimum: least,
+                work: copy_work.clone(),
+                ..each.group(format!("Job {}-{at}", role.name), start..start + role.size)
+            };
+            group.groups = ranks.step_by(role.size).enumerate().map(copy).collect();
+        }
+        Ok(group)
     }
-    let plain = least == Minimum::All && each.segments.is_empty() && role.rules.segments.is_empty() && copy_work.is_none();
-    if plain && role.copies > 1 {
-        // A rule on each of many like Jobs is a rule on segments, and reads best as one in reasons.
-        let required = each.required.iter().map(|level| (level, true));
-        let preferred = each.preferred.iter().filter_map(|preference| match preference {
-            Preference::Level(level) => Some((level, false)),
-            Preference::None => None,
-        });
-        let segment = |(level, required): (&closeranks_engine::Name, bool)| Segment {
-            size: role.size,
-            level: level.clone(),
-            required,
-        };
-        group.segments.extend(required.chain(preferred).map(segment));
-    } else if each.places() || least != Minimum::All || copy_work.is_some() {
-        let copy = |(at, start): (usize, usize)| Group {
-            minimum: least,
-work: copy_work.clone(),
-            ..each.group(format!("Job {}-{at}", role.name), start..start + role.size)
-        };
-        group.groups = ranks.step_by(role.size).enumerate().map(copy).collect();
-    }
-    Ok(group)
-}
 
     /// The work that these rules state. A layout takes the nearest model, and a model stands alone, as data parallelism,
     /// only where the workload has no layout at all.
     fn work(&self, rules: &Stated, role: Option<&Role>) -> Option<Arc<Work>> {
         let alone = || rules.model.is_some() && self.all_rules().all(|other| other.layout.is_none());
-        let layout = rules.layout.clone().or_else(|| alone().then(Default::default))?;
+        let layout = rules.layout.or_else(|| alone().then(Default::default))?;
         let roles = self.roles.iter().filter(|other| role.is_none_or(|role| role.name == other.name));
-        let mut nearest = [rules].into_iter().chain(roles.flat_map(|role| [&role.rules, &role.copy_rules])).chain([&self.rules]);
+        let mut nearest =
+            [rules].into_iter().chain(roles.flat_map(|role| [&role.rules, &role.copy_rules])).chain([&self.rules]);
         Some(Arc::new(Work { layout, model: nearest.find_map(|rules| rules.model.clone()) }))
     }
 }

@@ -185,7 +185,8 @@ impl Placer<'_> {
                 let needed = u64::from(least).saturating_sub(others + if tail { 0 } else { gain.into() }).max(1) as u32;
                 self.curve(child, needed, tail, &mut curve, budget)?;
                 let moves: &[(usize, usize)] = if tail { &[(1, 0)] } else { &[(0, 0), (1, 1)] };
-                for (&(pods, cost), &(from, to)) in curve.iter().flat_map(|point| moves.iter().map(move |m| (point, m)))
+                for (&(pods, cost), &(from, to)) in
+                    curve.iter().rev().flat_map(|point| moves.iter().map(move |m| (point, m)))
                 {
                     let grown = states[from].iter().map(|state| State {
                         cost: state.cost + cost,
