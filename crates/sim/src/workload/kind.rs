@@ -1,0 +1,85 @@
+//! What jobs of one size and layout share: their pods, their hard rule, and the price of a placement.
+
+use std::sync::Arc;
+
+use closeranks_cost::{Layout, LayoutSpec, Model, Placement, step_seconds};
+use closeranks_engine::{MAX_MEMBERS, Resources, Shape, Work};
+
+use super::Layouts;
+use crate::cluster::{Cluster, GPU_RESOURCE, NodeId};
+use crate::room::{Demand, Room};
+
+pub(crate) struct Kind {
+    pub demand: Demand,
+    pub shape: Arc<Shape>,
+    /// Empty for a job of one pod, which runs alike on any node.
+    pub layout: String,
+    pricing: Option<Pricing>,
+}
+
+struct Pricing {
+    work: Arc<Work>,
+    model: Model,
+    layout: Layout,
+    /// The step time when packed into the empty cluster.
+    best_step_s: f64,
+}
+
+impl Kind {
+    /// `None` if even the empty cluster cannot hold the job in this layout.
+    ///
+    /// A job is one pod if it can be. Otherwise its pods are the largest that divide both it and a full pod, so that
+    /// they are all alike, fill nodes exactly, and add up to the GPUs in the trace.
+    pub fn new(cluster: &Cluster, gpus: u32, full_pod: u32, style: Layouts) -> Option<Kind> {
+        let pod_gpus = if gpus <= full_pod { gpus } else { greatest_common_divisor(gpus, full_pod) };
+        let mut demand = Demand { pods: gpus / pod_gpus, pod_gpus, segment: 1 };
+        if u64::from(gpus) > cluster.gpu_count() || demand.pods as usize > MAX_MEMBERS {
+            return None;
+        }
+        let requests = Resources::from_iter([(GPU_RESOURCE, u64::from(pod_gpus))]);
+        let shape = Arc::new(Shape { requests, ..Shape::default() });
+        if demand.pods == 1 {
+            return Some(Kind { demand, shape, layout: String::new(), pricing: None });
+        }
+
+        let text = style.text(gpus);
+        let spec = LayoutSpec::parse(&text).ok()?;
+        let layout = spec.resolve(gpus.into()).ok()?;
+        let span = u32::try_from(layout.tensor_span().max(layout.expert_span())).ok()?;
+        if !span.is_multiple_of(pod_gpus) && !pod_gpus.is_multiple_of(span) {
+            return None;
+        }
+        // As in the engine, a rule that no NVLink domain could ever meet is dropped.
+        let (mut room, segment) = (Room::new(cluster), span.div_ceil(pod_gpus));
+        room.count(demand, cluster.capacity());
+        if room.at(cluster.nvlink_depth()).iter().any(|places| places.pods >= segment) {
+            demand.segment = segment;
+        }
+        let packed = room.tightest(demand, cluster.capacity())?;
+        let model = Model::typical_for(&layout);
+        let best_step_s = step_seconds(&model, &layout, cluster.fabric(), &placement(cluster, pod_gpus, &packed));
+        let work = Arc::new(Work { layout: spec, model: Some(model.clone()) });
+        Some(Kind { demand, shape, layout: text, pricing: Some(Pricing { work, model, layout, best_step_s }) })
+    }
+
+    pub fn work(&self) -> Option<&Arc<Work>> {
+        self.pricing.as_ref().map(|pricing| &pricing.work)
+    }
+
+    /// The share of full speed on these nodes, one for each rank. No placement is faster than the trace recorded.
+    pub fn speed(&self, cluster: &Cluster, nodes: &[NodeId]) -> f64 {
+        let Some(Pricing { model, layout, best_step_s, .. }) = &self.pricing else { return 1.0 };
+        let step_s = step_seconds(model, layout, cluster.fabric(), &placement(cluster, self.demand.pod_gpus, nodes));
+        (best_step_s / step_s).min(1.0)
+    }
+}
+
+fn placement(cluster: &Cluster, pod_gpus: u32, nodes: &[NodeId]) -> Placement {
+    let mut placement = Placement::default();
+    nodes.iter().for_each(|&node| placement.push(pod_gpus, cluster.path(node)));
+    placement
+}
+
+fn greatest_common_divisor(a: u32, b: u32) -> u32 {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}

@@ -1,0 +1,105 @@
+//! Faults, checkpoints and restarts.
+
+use std::collections::BTreeMap;
+
+use closeranks_sim::*;
+
+use crate::support::*;
+
+/// One node, down from 250 s to 300 s, and one job of 400 s.
+fn interrupted(recovery: Recovery) -> Scenario {
+    let outages = vec![closeranks_traces::Outage { node: 0, start_s: 250.0, end_s: 300.0 }];
+    let faults = Faults::recorded(&closeranks_traces::Faults { nodes: 1, span_s: 1e6, outages }, 1);
+    Scenario { faults, recovery, ..scenario(racks(1, 1), Layouts::Dp, jobs(&[("a", 0, 400, 8)])) }
+}
+
+#[test]
+fn an_evicted_job_goes_on_from_its_last_checkpoint_after_a_restart() {
+    let scenario = interrupted(Recovery { checkpoint_every: Some(100_000), checkpoint_pause: 0, restart: 20_000 });
+    for policy in Policy::ALL {
+        let run = play(&scenario, policy).metrics;
+        assert_eq!((run.evictions, run.makespan_s, run.mean_wait_s), (1, 300.0 + 20.0 + 200.0, 50.0));
+        assert_near(run.goodput, 400.0 / 520.0);
+        assert_near(run.occupancy, 470.0 / 520.0);
+        assert_near(run.unavailability, 50.0 / 520.0);
+        assert_near(run.lost_gpu_hours, 8.0 * (50.0 + 20.0) / 3600.0);
+    }
+}
+
+#[test]
+fn with_no_checkpoints_it_starts_again() {
+    let scenario = interrupted(Recovery { checkpoint_every: None, checkpoint_pause: 0, restart: 0 });
+    assert_eq!(play(&scenario, Policy::Closeranks).metrics.makespan_s, 700.0);
+}
+
+/// The second checkpoint would be whole at 260 s. The 300 s that are left pause twice.
+#[test]
+fn a_checkpoint_that_is_half_written_saves_nothing() {
+    let scenario = interrupted(Recovery { checkpoint_every: Some(100_000), checkpoint_pause: 30_000, restart: 0 });
+    assert_eq!(play(&scenario, Policy::Closeranks).metrics.makespan_s, 300.0 + 300.0 + 60.0);
+}
+
+#[test]
+fn work_is_conserved_and_no_job_starts_on_a_node_that_is_down() {
+    let recovery = Recovery { checkpoint_every: Some(600_000), checkpoint_pause: 0, restart: 60_000 };
+    let durations: BTreeMap<_, _> =
+        closeranks_traces::generate_llm_mix(300, 72, 288, 3).jobs.into_iter().map(|j| (j.id, j.duration_s)).collect();
+    let scenario = Scenario { faults: Faults::Rate { between: 100_000_000, repair: 1_000_000 }, recovery, ..busy(3) };
+    for policy in Policy::ALL {
+        let (mut saved, mut running, mut down) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        let run = replay(&scenario, policy, &mut |event| match &event.what {
+            What::Start { job, nodes, speed } => {
+                assert!(!down.iter().any(|node: &String| nodes.contains(&&**node)));
+                let restart = if saved.contains_key(*job) { 60.0 } else { 0.0 };
+                running.insert(job.to_string(), (event.time_s + restart, *speed));
+            }
+            What::Evict { job, kept_s, lost_s, .. } => {
+                let (ready, speed) = running[*job];
+                assert!((kept_s + lost_s - (event.time_s - ready).max(0.0) * speed).abs() < 0.01 && *lost_s <= 600.0);
+                *saved.entry(job.to_string()).or_insert(0.0) += kept_s;
+            }
+            What::Finish { job } => {
+                let (ready, speed) = running[*job];
+                let work = saved.get(*job).unwrap_or(&0.0) + (event.time_s - ready) * speed;
+                assert!((work - durations[*job]).abs() < 0.01, "{policy}: {job} did {work} s of {}", durations[*job]);
+            }
+            What::Down { node } => down.push(node.to_string()),
+            What::Up { node } => down.retain(|other| other != node),
+            What::Submit { .. } | What::Release { .. } => {}
+        });
+        let run = run.unwrap();
+        assert!(run.evictions > 10 && run.finished == 300, "{run:?}");
+        assert!(run.goodput < run.occupancy && run.occupancy + run.unavailability + run.fragmentation <= 1.0 + 1e-9);
+    }
+}
+
+#[test]
+fn every_policy_meets_the_same_jobs_and_faults() {
+    let scenario = Scenario { faults: Faults::Rate { between: 100_000_000, repair: 1_000_000 }, ..busy(4) };
+    let [first, others @ ..] = Policy::ALL.map(|policy| {
+        let mut log = play(&scenario, policy).log;
+        log.retain(|line| ["Submit", "Down", "Up"].iter().any(|word| line.contains(word)));
+        log.truncate(log.iter().rposition(|line| line.contains("Submit")).unwrap());
+        log
+    });
+    assert!(others.iter().all(|log| *log == first));
+}
+
+#[test]
+fn a_rate_keeps_its_share_of_nodes_down() {
+    let trace = jobs(&[("first", 0, 1, 1), ("last", 1_000_000, 1, 1)]);
+    let faults = Faults::Rate { between: 90_000_000, repair: 10_000_000 };
+    let run = play(&Scenario { faults, ..scenario(racks(200, 20), Layouts::Dp, trace) }, Policy::Pack).metrics;
+    assert!((run.unavailability - 0.1).abs() < 0.01, "{}", run.unavailability);
+}
+
+#[test]
+fn a_job_that_faults_never_let_finish_is_given_up_and_counted() {
+    let scenario = Scenario {
+        faults: Faults::Rate { between: 3_600_000, repair: 1000 },
+        recovery: Recovery { checkpoint_every: None, ..Recovery::default() },
+        ..scenario(racks(1, 1), Layouts::Dp, jobs(&[("long", 0, 1_000_000, 8)]))
+    };
+    let run = play(&scenario, Policy::Closeranks).metrics;
+    assert_eq!((run.finished, run.unfinished, run.goodput), (0, 1, 0.0));
+}

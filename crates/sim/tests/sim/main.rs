@@ -1,0 +1,5 @@
+mod baselines;
+mod clusters;
+mod faults;
+mod metrics;
+mod support;
