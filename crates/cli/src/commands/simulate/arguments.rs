@@ -1,0 +1,153 @@
+//! The flags of `closeranks simulate`.
+
+use std::path::PathBuf;
+
+use clap::value_parser;
+use closeranks_cost::Gpu;
+use closeranks_engine::{Millis, Patience};
+use closeranks_sim::{Layouts, Policy, Preset};
+use jiff::{Span, SpanTotal, Unit};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  closeranks simulate --generate 5000 --cluster nvl72 --load 0.9
+  closeranks simulate --trace jobs.csv.gz --nodes 144 --gpus-per-node 8 --rack-size 16 --html report.html
+  closeranks simulate --trace jobs.csv -f nodes.yaml --mtbf 240d --repair 1d --policy closeranks --policy block")]
+#[command(group = clap::ArgGroup::new("source").required(true).args(["trace", "generate"]))]
+pub struct Arguments {
+    /// A table of jobs with submit time, run time and GPUs; gzip is fine, and - is standard input
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
+    /// Instead of a trace, this many jobs of a generated LLM-era mix
+    #[arg(long, value_name = "JOBS", value_parser = value_parser!(u32).range(1..=10_000_000))]
+    pub generate: Option<u32>,
+    /// May be given several times, or with commas. Unset: all five
+    #[arg(long, value_name = "POLICY", value_delimiter = ',')]
+    pub policy: Vec<Policy>,
+    /// Rescale arrivals so that the work offered is this share of the capacity, such as 0.9 or 90%
+    #[arg(long, value_name = "SHARE", value_parser = load, allow_negative_numbers = true)]
+    pub load: Option<f64>,
+    /// The parallelism of jobs of several pods
+    #[arg(long, value_name = "LAYOUTS", default_value = "mixed")]
+    pub layouts: Layouts,
+    /// The most GPUs in one pod. Unset: a whole node's
+    #[arg(long, value_name = "GPUS", value_parser = value_parser!(u32).range(1..))]
+    pub pod_gpus: Option<u32>,
+    /// Under closeranks, how long a job holds out for its best shape: a duration, or auto. Unset: not at all
+    #[arg(long, value_name = "TIME", value_parser = patience)]
+    pub wait: Option<Patience>,
+    /// Fixes layouts, faults, ties and generated jobs
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: Format,
+    /// Also write a self-contained report with charts
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Also write every event, as one JSON object a line
+    #[arg(long, value_name = "FILE")]
+    pub events: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Cluster")]
+    pub machines: Machines,
+    #[command(flatten, next_help_heading = "Faults")]
+    pub failures: Failures,
+    #[command(flatten, next_help_heading = "Reading the trace")]
+    pub reading: closeranks_traces::Options,
+}
+
+#[derive(clap::Args)]
+pub struct Machines {
+    /// A cluster to start from; the flags below change it
+    #[arg(long, value_name = "PRESET", default_value = "hgx")]
+    pub cluster: Preset,
+    /// How many nodes there are
+    #[arg(long, value_parser = value_parser!(u32).range(1..))]
+    pub nodes: Option<u32>,
+    /// The GPUs of each node
+    #[arg(long, value_name = "GPUS", value_parser = value_parser!(u32).range(1..))]
+    pub gpus_per_node: Option<u32>,
+    /// The nodes of each rack; the last may be short
+    #[arg(long, value_name = "NODES", value_parser = value_parser!(u32).range(1..))]
+    pub rack_size: Option<u32>,
+    /// The racks of each block, a level above them
+    #[arg(long, value_name = "RACKS", value_parser = value_parser!(u32).range(1..))]
+    pub block_size: Option<u32>,
+    /// Make each rack one NVLink domain, as GB200 and GB300 do
+    #[arg(long)]
+    pub nvlink_racks: bool,
+    /// How many times less bandwidth the widest tier has than the NICs below it. Unset: the cost model's default
+    #[arg(long, value_name = "RATIO", value_parser = ratio)]
+    pub oversubscription: Option<f64>,
+    /// The GPU model, such as A100 or GB200
+    #[arg(long, value_name = "MODEL", value_parser = Gpu::parse)]
+    pub gpu: Option<Gpu>,
+    /// Take the nodes and the Topology from manifests or `kubectl get -o yaml|json` dumps
+    #[arg(short = 'f', long = "filename", value_name = "FILE", num_args = 1..)]
+    #[arg(conflicts_with_all = ["cluster", "nodes", "gpus_per_node", "rack_size", "block_size"])]
+    #[arg(conflicts_with_all = ["nvlink_racks", "oversubscription"])]
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Failures {
+    /// The mean time that a node stays up, such as 240d. Unset: nodes do not fail
+    #[arg(long, value_name = "TIME", value_parser = positive_time, conflicts_with = "faults")]
+    pub mtbf: Option<Millis>,
+    /// The mean time that it then stays down
+    #[arg(long, value_name = "TIME", value_parser = time, default_value = "1d", requires = "mtbf")]
+    #[arg(conflicts_with = "faults")]
+    pub repair: Millis,
+    /// Replay a trace of node faults
+    #[arg(long, value_name = "FILE")]
+    pub faults: Option<PathBuf>,
+    /// How many servers that trace watched. Unset: those that it names
+    #[arg(long, value_name = "SERVERS", requires = "faults", conflicts_with = "mtbf")]
+    #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
+    pub fault_servers: Option<u32>,
+    /// Computing time between a job's checkpoints; 0 is never
+    #[arg(long, value_name = "TIME", value_parser = time, default_value = "30m")]
+    pub checkpoint: Millis,
+    /// How long each checkpoint stops the job
+    #[arg(long, value_name = "TIME", value_parser = time, default_value = "0")]
+    pub checkpoint_pause: Millis,
+    /// How long an evicted job holds its new GPUs before it computes again
+    #[arg(long, value_name = "TIME", value_parser = time, default_value = "5m")]
+    pub restart: Millis,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+fn load(text: &str) -> Result<f64, String> {
+    let share = match text.strip_suffix('%') {
+        Some(percent) => percent.parse().map(|percent: f64| percent / 100.0),
+        None => text.parse(),
+    };
+    let in_range = share.ok().filter(|share| (0.001..=20.0).contains(share));
+    in_range.ok_or_else(|| "write a share of the capacity from 0.001 to 20, such as 0.9 or 90%".into())
+}
+
+fn ratio(text: &str) -> Result<f64, String> {
+    let in_range = text.parse().ok().filter(|ratio| (1.0..=1000.0).contains(ratio));
+    in_range.ok_or_else(|| "write a number from 1 to 1000, such as 4".into())
+}
+
+fn time(text: &str) -> Result<Millis, String> {
+    const CENTURY: f64 = 100.0 * 365.0 * 86_400_000.0;
+    let total = |span: Span| span.total(SpanTotal::from(Unit::Millisecond).days_are_24_hours()).ok();
+    let length = if text == "0" { Some(0.0) } else { text.parse().ok().and_then(total) };
+    let in_range = length.filter(|length| (0.0..=CENTURY).contains(length));
+    in_range.map(|length| length as Millis).ok_or_else(|| "write a duration such as 90s, 30m, 4h or 10d".into())
+}
+
+fn positive_time(text: &str) -> Result<Millis, String> {
+    Some(time(text)?).filter(|&length| length > 0).ok_or_else(|| "it must be longer than 0".into())
+}
+
+fn patience(text: &str) -> Result<Patience, String> {
+    if text == "auto" { Ok(Patience::Auto) } else { time(text).map(Patience::For).map_err(|hint| hint + ", or auto") }
+}

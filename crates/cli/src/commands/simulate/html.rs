@@ -1,0 +1,59 @@
+//! The report with charts.
+
+use closeranks_sim::{Metrics, Sample};
+use closeranks_web::{Axis, Chart, Report, Table, Unit, render};
+
+use super::summary::{HEADINGS, Summary, cells};
+
+const TERMS: [(&str, &str); 9] = [
+    (
+        "Window",
+        "From the first arrival to the last. Goodput, occupancy and fragmentation are shares of all GPU time in it.",
+    ),
+    ("Goodput", "Work that was kept, counted at full speed. Slow placements, lost work and restarts lower it."),
+    ("Occupancy", "GPU time that was allocated, whether or not it gave any work."),
+    ("Slowdown", "GPU time spent computing, over what the same work takes on each job's packed placement."),
+    ("Fragmented", "Healthy GPUs that were free while a waiting job asked for no more than were free."),
+    ("Completion", "From a job's submission to its end, over all jobs, in the window or after it."),
+    ("Wait", "The part of that in which the job was not running."),
+    ("Evictions", "How often a running job lost its GPUs to a node fault."),
+    ("Layouts", "Traces record none, so each job draws one from a seeded mix, the same under every policy."),
+];
+
+pub fn page(summary: &Summary) -> String {
+    let bars = |title: &str, unit, value: fn(&Metrics) -> f64| Chart::Bars {
+        title: title.into(),
+        unit,
+        bars: summary.runs.iter().map(|run| (run.policy.to_string(), value(run))).collect(),
+    };
+    let lines = |label: &str, unit, value: fn(&Sample) -> f64| {
+        let points = |run: &Metrics| run.timeline.iter().map(|sample| (sample.middle_s, value(sample))).collect();
+        Chart::Lines {
+            title: format!("{label} over time"),
+            x: Axis { label: "Since the first arrival".into(), unit: Unit::Seconds, log: false },
+            y: Axis { label: label.into(), unit, log: false },
+            series: summary.runs.iter().map(|run| (run.policy.to_string(), points(run))).collect(),
+        }
+    };
+    let mut charts = vec![
+        bars("Goodput", Unit::Share, |run| run.goodput),
+        bars("Slowdown", Unit::Ratio, |run| run.slowdown),
+        bars("Mean completion time", Unit::Seconds, |run| run.mean_completion_s),
+        bars("Wait of large jobs, p95", Unit::Seconds, |run| run.large_p95_wait_s),
+    ];
+    if summary.runs.iter().any(|run| !run.timeline.is_empty()) {
+        charts.push(lines("Occupancy", Unit::Share, |sample| sample.occupancy));
+        charts.push(lines("Waiting jobs", Unit::Count, |sample| sample.waiting_jobs));
+    }
+    let terms = TERMS.map(|(term, meaning)| (term.to_owned(), meaning.to_owned()));
+    render(&Report {
+        title: "closeranks simulation".into(),
+        facts: summary.facts.iter().map(|(name, value)| (name.to_string(), value.clone())).collect(),
+        table: Table {
+            headings: HEADINGS.map(String::from).into(),
+            rows: summary.runs.iter().map(|run| cells(run).into()).collect(),
+        },
+        charts,
+        notes: [("About".to_owned(), summary.notes().join(" "))].into_iter().chain(terms).collect(),
+    })
+}

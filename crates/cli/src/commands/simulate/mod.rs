@@ -1,0 +1,107 @@
+//! `closeranks simulate`.
+
+mod arguments;
+mod html;
+mod progress;
+mod setup;
+mod summary;
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use closeranks_engine::text::counted;
+use closeranks_sim::{Metrics, Policy, Scenario, What, replay};
+
+use crate::render::{WARNING, complain};
+use crate::{Error, Verdict, print, print_json};
+pub use arguments::Arguments;
+use arguments::Format;
+use progress::Progress;
+use summary::Summary;
+
+pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
+    let setup = setup::prepare(arguments)?;
+    // A path that cannot be written should fail before the replays, not after them.
+    let mut events = arguments.events.as_deref().map(|path| Output::create(path, arguments)).transpose()?;
+    let page = arguments.html.as_deref().map(|path| Output::create(path, arguments)).transpose()?;
+
+    let mut runs = Vec::<Metrics>::new();
+    for &policy in if arguments.policy.is_empty() { &Policy::ALL[..] } else { &arguments.policy } {
+        if runs.iter().all(|run| run.policy != policy) {
+            runs.push(play(&setup.scenario, policy, events.as_mut())?);
+        }
+    }
+    let summary = Summary::new(arguments, &setup, runs);
+    events.map(Output::close).transpose()?;
+    if let Some(mut page) = page {
+        page.write(|file| file.write_all(html::page(&summary).as_bytes()));
+        page.close()?;
+    }
+    match arguments.output {
+        Format::Json => print_json(&summary)?,
+        Format::Text => print(&summary.text())?,
+    }
+    Ok(if summary.runs.iter().any(|run| run.unfinished > 0) { Verdict::Found } else { Verdict::Fine })
+}
+
+fn play(scenario: &Scenario, policy: Policy, mut events: Option<&mut Output>) -> Result<Metrics, Error> {
+    let mut progress = Progress::new(policy, scenario.workload.replayed());
+    let run = replay(scenario, policy, &mut |event| {
+        if matches!(event.what, What::Finish { .. }) {
+            progress.job_finished();
+        }
+        if let Some(events) = &mut events {
+            events.write(|file| {
+                serde_json::to_writer(&mut *file, event).map_err(Into::into).and_then(|()| writeln!(file))
+            });
+        }
+    });
+    drop(progress);
+    let run = run.map_err(usage)?;
+    if run.unfinished > 0 {
+        let jobs = counted(run.unfinished as u64, "job");
+        complain(WARNING, "warning", &format!("under {policy}, gave up on {jobs} that made no progress"));
+    }
+    Ok(run)
+}
+
+/// A file that remembers its first error, so that a replay need not.
+struct Output<'a> {
+    path: &'a Path,
+    file: BufWriter<File>,
+    outcome: io::Result<()>,
+}
+
+impl<'a> Output<'a> {
+    fn create(path: &'a Path, arguments: &Arguments) -> Result<Self, Error> {
+        let mut inputs = arguments.trace.iter().chain(&arguments.failures.faults).chain(&arguments.machines.files);
+        if let Ok(real) = path.canonicalize()
+            && inputs.any(|input| input.canonicalize().is_ok_and(|input| input == real))
+        {
+            return Err(usage(format!("{} is an input, so it will not be written over", path.display())));
+        }
+        let file = File::create(path).map_err(|error| cannot_write(path, &error))?;
+        Ok(Output { path, file: BufWriter::new(file), outcome: Ok(()) })
+    }
+
+    fn write(&mut self, write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) {
+        if self.outcome.is_ok() {
+            self.outcome = write(&mut self.file);
+        }
+    }
+
+    fn close(mut self) -> Result<(), Error> {
+        self.write(Write::flush);
+        self.outcome.map_err(|error| cannot_write(self.path, &error))
+    }
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Error {
+    usage(format!("cannot write {}: {error}", path.display()))
+}
+
+fn usage(problem: impl Display) -> Error {
+    Error::Usage(problem.to_string())
+}

@@ -1,0 +1,104 @@
+//! From flags and files to a scenario.
+
+use closeranks_engine::text::counted;
+use closeranks_manifests::files::Loader;
+use closeranks_sim::{Cluster, Faults, Recovery, Scenario, Shaping, Uniform};
+use closeranks_traces::{Trace, generate_llm_mix, read_faults_with, read_jobs};
+
+use super::arguments::{Arguments, Machines};
+use super::usage;
+use crate::Error;
+use crate::render::{DIM, WARNING, complain};
+
+/// The GPUs of a rack that generated jobs are sized for, that of NVL72.
+const MIX_RACK_GPUS: u32 = 72;
+/// More warnings about manifests than this are left to `plan`.
+const WARNINGS_SHOWN: usize = 5;
+
+pub struct Setup {
+    pub scenario: Scenario,
+    /// The rows of the trace that are not jobs, by cause.
+    pub skipped: Vec<(String, u64)>,
+}
+
+pub fn prepare(arguments: &Arguments) -> Result<Setup, Error> {
+    let cluster = cluster(&arguments.machines)?;
+    if let Some(gpus) = arguments.pod_gpus.filter(|&gpus| gpus > cluster.gpus_per_node()) {
+        return Err(usage(format!("--pod-gpus is {gpus}, and a node has {}", counted(cluster.gpus_per_node(), "GPU"))));
+    }
+    let faults = faults(arguments)?;
+    let Trace { jobs, skipped, notes } = match (&arguments.trace, arguments.generate) {
+        (Some(path), _) => read_jobs(path, &arguments.reading).map_err(usage)?,
+        (None, jobs) => {
+            let gpus = u32::try_from(cluster.gpu_count()).unwrap_or(u32::MAX);
+            generate_llm_mix(jobs.unwrap_or(0) as usize, MIX_RACK_GPUS, gpus, arguments.seed)
+        }
+    };
+    notes.iter().for_each(|note| complain(DIM, "note", note));
+    for (cause, rows) in &skipped {
+        complain(WARNING, "warning", &format!("skipped {}: {cause}", counted(*rows, "row")));
+    }
+
+    let shaping = Shaping { load: arguments.load, layouts: arguments.layouts, pod_gpus: arguments.pod_gpus };
+    let plain = Scenario::new(cluster, jobs, shaping, arguments.seed).map_err(usage)?;
+    if plain.workload.too_large() > 0 {
+        let jobs = counted(plain.workload.too_large() as u64, "job");
+        complain(WARNING, "warning", &format!("left out {jobs} that even the empty cluster could not hold"));
+    }
+    let failures = &arguments.failures;
+    let recovery = Recovery {
+        checkpoint_every: Some(failures.checkpoint).filter(|&every| every > 0),
+        checkpoint_pause: failures.checkpoint_pause,
+        restart: failures.restart,
+    };
+    Ok(Setup { scenario: Scenario { faults, recovery, wait: arguments.wait, ..plain }, skipped })
+}
+
+fn cluster(machines: &Machines) -> Result<Cluster, Error> {
+    if !machines.files.is_empty() {
+        return from_manifests(machines);
+    }
+    let preset = Uniform::from(machines.cluster);
+    let gpu = machines.gpu.clone().unwrap_or(preset.gpu);
+    let uniform = Uniform {
+        nodes: machines.nodes.map_or(preset.nodes, |nodes| nodes as usize),
+        gpus_per_node: machines.gpus_per_node.unwrap_or(gpu.gpus_per_node),
+        rack_size: machines.rack_size.map_or(preset.rack_size, |nodes| nodes as usize),
+        block_size: machines.block_size.map(|racks| racks as usize).or(preset.block_size),
+        nvlink_racks: machines.nvlink_racks || gpu.domain_gpus > gpu.gpus_per_node,
+        oversubscription: machines.oversubscription,
+        gpu,
+    };
+    uniform.build().map_err(usage)
+}
+
+fn from_manifests(machines: &Machines) -> Result<Cluster, Error> {
+    let mut loader = Loader::default();
+    machines.files.iter().try_for_each(|file| loader.read_path(file))?;
+    for warning in loader.warnings.iter().cloned().chain(loader.closing_warnings()).take(WARNINGS_SHOWN) {
+        complain(WARNING, "warning", &warning);
+    }
+    let invalid = || usage("the default Topology is invalid\nhint: `closeranks plan` on the same files says why");
+    let topology = loader.index.default_topology().ok_or_else(invalid)?;
+    Cluster::from_world(loader.index.world(), &topology, machines.gpu.clone()).map_err(usage)
+}
+
+fn faults(arguments: &Arguments) -> Result<Faults, Error> {
+    let failures = &arguments.failures;
+    let Some(path) = &failures.faults else {
+        return Ok(failures.mtbf.map_or(Faults::None, |between| Faults::Rate { between, repair: failures.repair }));
+    };
+    let trace = read_faults_with(path, &arguments.reading).map_err(usage)?;
+    let named = counted(trace.nodes, "server");
+    match failures.fault_servers {
+        Some(servers) if servers < trace.nodes => {
+            return Err(usage(format!("--fault-servers is {servers}, and the fault trace names {named}")));
+        }
+        Some(_) => {}
+        None => {
+            let note = format!("the fault trace names {named}; if others never failed, count all in --fault-servers");
+            complain(DIM, "note", &note);
+        }
+    }
+    Ok(Faults::recorded(&trace, failures.fault_servers.unwrap_or(trace.nodes) as usize))
+}
