@@ -58,6 +58,7 @@ fn pods_of_every_kind_are_placed_or_told_why_not() {
         ("elastic", &[4, 1]),
         ("waves", &[2]),
         ("apart", &[2]),
+        ("patient", &[2, 1]),
     ]);
     let _scheduler = stage.scheduler().start().unwrap();
 
@@ -68,6 +69,7 @@ fn pods_of_every_kind_are_placed_or_told_why_not() {
     an_elastic_job_starts_small_and_grows(&stage);
     a_job_runs_in_waves_to_its_end(&stage);
     an_unsupported_constraint_is_named(&stage);
+    a_gang_holds_out_and_is_then_told_its_slowdown(&stage);
 
     stage.expect_in_rack("repair", 3, "repair0");
     assert!(!stage.nodes("repair").contains(&lost));
@@ -149,4 +151,22 @@ fn an_unsupported_constraint_is_named(stage: &Stage) {
     // An autoscaler would buy nodes for `Unschedulable`, and no node would help.
     assert_eq!(stage.wait_until_told("apart", 2, "required pod anti-affinity")["reason"], "Unsupported");
     assert!(stage.bind_requests("apart").is_empty());
+}
+
+fn a_gang_holds_out_and_is_then_told_its_slowdown(stage: &Stage) {
+    stage.create(&foreign_pod("lodger", 1, "patient0-00"));
+    stage.sync();
+    let waiting = |name: &str, wait: &str| {
+        job(name, 2, "patient")
+            .annotation("closeranks.dev/model", "llama3-8b")
+            .annotation("closeranks.dev/wait", wait)
+            .build()
+    };
+    stage.create(&waiting("stubborn", "1h"));
+    assert_eq!(stage.wait_until_told("stubborn", 2, "would span 2 racks, not 1")["reason"], "HoldingOut");
+    // Nothing else happens in this region, so only its deadline can start it.
+    stage.create(&waiting("hasty", "3s"));
+    assert_eq!(racks(&stage.wait_until_bound("hasty", 2)), ["patient0", "patient1"]);
+    let event = stage.wait_for_event(&stage.pods("hasty")[0].name, "Scheduled");
+    assert!(event["message"].as_str().is_some_and(|note| note.contains("predicted slowdown 1.")), "{event}");
 }

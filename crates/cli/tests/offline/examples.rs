@@ -45,6 +45,19 @@ fn prefill_and_decode() {
 }
 
 #[test]
+fn priced() {
+    let ran = example("priced", 1);
+    assert!(ran.workload("tensor")["reason"].as_str().unwrap().contains("one NVLink domain"));
+    assert_eq!(ran.workload("patient")["reason_code"], "holding_out");
+    assert_eq!(ran.nodes("sharded"), [["node-a"; 4], ["node-b"; 4]].concat());
+    let predicted = &ran.workload("sharded")["predicted"];
+    assert!(
+        predicted["slowdown"].as_f64() > Some(1.0) && predicted["step_s"].as_f64() > predicted["best_step_s"].as_f64()
+    );
+    assert!(run("plan -f examples/priced.yaml", "").out.contains("PREDICTED SLOWDOWN"));
+}
+
+#[test]
 fn nvl72_which_is_the_demo() {
     let ran = example("nvl72", 1);
     for (name, racks) in [("pretrain", 2), ("serve", 2), ("finetune", 1), ("notebook", 1)] {

@@ -4,6 +4,7 @@ mod cluster;
 mod filters;
 mod levels;
 mod mistakes;
+mod pricing;
 mod requests;
 mod support;
 mod workloads;

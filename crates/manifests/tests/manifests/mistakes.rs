@@ -41,8 +41,6 @@ fn a_wrong_annotation_makes_the_gang_invalid_and_is_located() {
 #[test]
 fn a_rule_that_is_not_supported_is_named() {
     for (key, value) in [
-        ("closeranks.dev/parallelism", "tp=8"),
-        ("closeranks.dev/wait", "30m"),
         ("kueue.x-k8s.io/podset-required-topology", "rack"),
         ("kueue.x-k8s.io/podset-preferred-topology", "rack"),
         ("scheduling.k8s.io/group-name", "g"),
