@@ -1,6 +1,7 @@
 //! The nodes, what is in use on them, and one tree of domains over them for each topology.
 
 mod host;
+mod journal;
 mod tree;
 mod view;
 
@@ -125,14 +126,14 @@ impl Fleet {
     /// Adds `pods` times `demand` to a node's load, or takes it off if `pods` is negative.
     pub fn add_load(&mut self, id: NodeId, demand: &Demand, pods: i32) {
         self.update(id, |host| host.add_load(demand, pods));
-        self.touch(id);
+        self.touch(id, true);
         self.forget_if_unused(id);
     }
 
     /// The same for a search's own tentative pods, which count from every [`Vantage`].
     pub fn add_trial(&mut self, id: NodeId, demand: &Demand, pods: i32) {
         self.hosts[id.index()].add_trial(demand, pods);
-        self.touch(id);
+        self.touch(id, false);
     }
 
     fn update(&mut self, id: NodeId, change: impl FnOnce(&mut Host)) {
@@ -142,9 +143,9 @@ impl Fleet {
         self.free_accelerators += u128::from(host.accelerators(Vantage::Now).1);
     }
 
-    fn touch(&mut self, id: NodeId) {
+    fn touch(&mut self, id: NodeId, only_load: bool) {
         for tree in self.trees.values_mut() {
-            tree.touch(id);
+            tree.touch(id, only_load);
         }
     }
 

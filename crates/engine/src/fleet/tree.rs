@@ -5,7 +5,8 @@
 
 use std::cmp::Ordering;
 
-use super::NodeId;
+use super::journal::Journal;
+use super::{NodeId, Vantage};
 use crate::text::natural_order;
 use crate::{Name, Node, Topology};
 
@@ -61,8 +62,11 @@ pub(crate) struct Tree {
     unused: Vec<Vec<DomainId>>,
     leaves: Vec<Option<DomainId>>,
     widths: Vec<usize>,
-    journal: Vec<DomainId>,
-    journal_start: u64,
+    /// How many of those are stand-ins.
+    stand_ins: Vec<usize>,
+    /// Of every change, and of all but changes of load.
+    journal: Journal,
+    idle_journal: Journal,
 }
 
 impl Tree {
@@ -76,9 +80,10 @@ impl Tree {
             domains: vec![Domain::default()],
             positions: vec![Position { parent: DomainId::ROOT, depth: 0 }],
             leaves: Vec::new(),
+            stand_ins: vec![0; widths.len()],
             widths,
-            journal: Vec::new(),
-            journal_start: 0,
+            journal: Journal::default(),
+            idle_journal: Journal::default(),
         }
     }
 
@@ -163,19 +168,21 @@ impl Tree {
         self.domains[a.index()].key.order(&self.domains[b.index()].key)
     }
 
-    pub fn journal_end(&self) -> u64 {
-        self.journal_start + self.journal.len() as u64
+    /// Whether some node lacks the label of this depth.
+    pub fn has_unlabelled(&self, depth: usize) -> bool {
+        self.stand_ins[depth] > 0
     }
 
-    /// The domains that changed since the journal ended at `cursor`, or `None` if that is too long ago. Their
-    /// ancestors changed too. A domain that was removed is listed, and now has no node and no children.
-    pub fn changes_since(&self, cursor: u64) -> Option<&[DomainId]> {
-        self.journal.get(usize::try_from(cursor.checked_sub(self.journal_start)?).ok()?..)
+    /// The changes that can be seen from a vantage.
+    pub fn journal(&self, vantage: Vantage) -> &Journal {
+        if vantage == Vantage::Now { &self.journal } else { &self.idle_journal }
     }
 
-    pub(super) fn touch(&mut self, node: NodeId) {
-        if let Some(leaf) = self.leaf(node) {
-            self.record(leaf);
+    pub(super) fn touch(&mut self, node: NodeId, only_load: bool) {
+        match self.leaf(node) {
+            Some(leaf) if only_load => self.journal.record(leaf, self.domains.len()),
+            Some(leaf) => self.record(leaf),
+            None => {}
         }
     }
 
@@ -202,6 +209,7 @@ impl Tree {
         while domain != DomainId::ROOT && self.children(domain).is_empty() {
             let (parent, depth) = (self.parent(domain), self.depth(domain));
             self.domains[parent.index()].children.retain(|&child| child != domain);
+            self.stand_ins[depth] -= usize::from(self.name(domain).is_none());
             self.positions[domain.index()] = Position::UNUSED;
             self.widths[depth] -= 1;
             self.unused[depth].push(domain);
@@ -235,6 +243,7 @@ impl Tree {
         let id = self.unused_id(position.depth.into());
         (self.domains[id.index()], self.positions[id.index()]) = (domain, position);
         self.widths[usize::from(position.depth)] += 1;
+        self.stand_ins[usize::from(position.depth)] += usize::from(self.name(id).is_none());
         self.domains[parent.index()].children.insert(at, id);
         id
     }
@@ -249,13 +258,8 @@ impl Tree {
         })
     }
 
-    /// A reader further behind than the tree is large does better to start afresh, so older entries are dropped.
     fn record(&mut self, domain: DomainId) {
-        let kept = self.size().max(64);
-        if self.journal.len() >= 2 * kept {
-            self.journal.drain(..kept);
-            self.journal_start += kept as u64;
-        }
-        self.journal.push(domain);
+        self.journal.record(domain, self.domains.len());
+        self.idle_journal.record(domain, self.domains.len());
     }
 }

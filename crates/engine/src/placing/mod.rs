@@ -13,6 +13,7 @@ mod alike;
 mod cost;
 mod derived;
 mod explain;
+mod fit;
 mod patience;
 mod price;
 mod problem;
@@ -21,8 +22,9 @@ mod search;
 mod table;
 mod unlike;
 
+pub(crate) use fit::fits_any;
 pub(crate) use patience::Moment;
-pub(crate) use table::{Tables, fits_any};
+pub(crate) use table::Tables;
 
 use crate::fleet::{Fleet, Vantage};
 use crate::{Assignment, Gang, MemberState, Placement, Prediction, Reason};

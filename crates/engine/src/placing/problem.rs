@@ -45,8 +45,9 @@ impl Problem {
         let slots: Vec<_> = (0..gang.members.len()).filter_map(slot).collect();
         let mut labels = vec![0; slots.len()];
         let mut problem = Problem { links: vec![0; slots.len().saturating_sub(1)], slots, classes: Vec::new() };
-        let host_depth = search.tree().host_depth();
         for rule in rules.iter().filter(|rule| rule.depth > 0) {
+            // Where every node has the label, asking for it would only make a second table of the same rows.
+            let label = u32::from(rule.needs_label && search.tree().has_unlabelled(rule.depth)) << rule.depth;
             for tie in rule.ties() {
                 let range = problem.slots_of(&tie);
                 if !problem.has_pending(range.clone()) {
@@ -54,9 +55,7 @@ impl Problem {
                 }
                 let links = &mut problem.links[range.start..range.end - 1];
                 links.iter_mut().for_each(|link| *link = (*link).max(rule.depth as u8));
-                labels[range]
-                    .iter_mut()
-                    .for_each(|bits| *bits |= u32::from(rule.needs_label && rule.depth < host_depth) << rule.depth);
+                labels[range].iter_mut().for_each(|bits| *bits |= label);
             }
         }
         for (slot, labels) in problem.slots.iter_mut().zip(labels) {

@@ -7,12 +7,13 @@ use std::cmp::Ordering;
 
 use rustc_hash::FxHashMap;
 
+use super::fit::{Cause, Census, Entry, fit_on};
 use super::problem::Class;
-use crate::fleet::{Demand, DomainId, Fleet, Host, NodeId, Tree, Vantage};
-use crate::{Exclusion, MAX_MEMBERS, POD_SLOTS, Shape, Taint};
+use crate::Exclusion;
+use crate::fleet::{Demand, DomainId, Fleet, Host, Tree, Vantage};
 
-/// Tables beyond this many rows in all (about 50 MB) are dropped, least recently used first.
-const ROWS_KEPT: usize = 1_500_000;
+/// Tables beyond this many rows in all (about 100 MB) are dropped, least recently used first.
+const ROWS_KEPT: usize = 3_000_000;
 const TABLES_KEPT: std::ops::Range<usize> = 16..512;
 
 #[derive(Clone, Copy)]
@@ -61,9 +62,8 @@ pub(super) struct Table {
     accelerators: u64,
     rows: Vec<Row>,
     /// For each host, its entry in `census`.
-    causes: Vec<Option<u32>>,
-    census: Vec<(Exclusion, u32)>,
-    census_index: FxHashMap<Exclusion, u32>,
+    causes: Vec<Option<Entry>>,
+    census: Census,
     /// Where the tree's journal ended when the rows were last right.
     cursor: Option<u64>,
     last_used: u64,
@@ -91,24 +91,22 @@ impl Table {
         row.fit == pods && u64::from(row.room) == self.accelerators.saturating_mul(pods.into())
     }
 
-    /// How many nodes each cause rules out or limits, the commonest first.
     pub fn census(&self) -> Vec<(Exclusion, u32)> {
-        let mut census: Vec<_> = self.census.iter().filter(|(_, nodes)| *nodes > 0).cloned().collect();
-        census.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-        census
+        self.census.totals()
     }
 
     fn catch_up(&mut self, fleet: &Fleet, tree: &Tree) {
-        if self.cursor == Some(tree.journal_end()) {
+        let journal = tree.journal(self.key.vantage);
+        if self.cursor == Some(journal.end()) {
             return;
         }
         let mut stale = vec![Vec::new(); tree.host_depth() + 1];
-        match self.cursor.and_then(|cursor| tree.changes_since(cursor)) {
+        match self.cursor.and_then(|cursor| journal.since(cursor)) {
             Some(changes) => changes.iter().for_each(|&domain| stale[tree.depth(domain)].push(domain)),
             None => {
                 self.rows.clear();
                 self.causes.clear();
-                self.census.iter_mut().for_each(|(_, nodes)| *nodes = 0);
+                self.census = Census::default();
                 stale[tree.host_depth()] = tree.descendants(DomainId::ROOT, tree.host_depth(), |_| true);
             }
         }
@@ -125,12 +123,12 @@ impl Table {
                 above.dedup();
             }
         }
-        self.cursor = Some(tree.journal_end());
+        self.cursor = Some(journal.end());
     }
 
     fn recompute(&mut self, fleet: &Fleet, tree: &Tree, domain: DomainId) {
         if let Some(cause) = self.causes[domain.index()].take() {
-            self.census[cause as usize].1 -= 1;
+            self.census.uncount(cause);
         }
         self.rows[domain.index()] = match tree.node(domain) {
             Some(node) => self.host_row(fleet, tree, domain, fleet.host(node)),
@@ -145,18 +143,11 @@ impl Table {
             let levels = (1..).zip(tree.topology().levels());
             let mut needed = levels.filter(|(depth, _)| class.labels >> depth & 1 == 1).map(|(_, level)| level);
             if let Some(level) = needed.find(|level| level.value(&node.labels).is_none()) {
-                (fit, cause) = (0, Some(Exclusion::MissingLabel(level.label.clone())));
+                (fit, cause) = (0, Some(Cause::MissingLabel(&level.label)));
             }
         }
         let (all, free) = host.accelerators(*vantage);
-        if let Some(cause) = cause {
-            let entry = *self.census_index.entry(cause).or_insert_with_key(|cause| {
-                self.census.push((cause.clone(), 0));
-                self.census.len() as u32 - 1
-            });
-            self.census[entry as usize].1 += 1;
-            self.causes[domain.index()] = Some(entry);
-        }
+        self.causes[domain.index()] = cause.map(|cause| self.census.count(cause));
         let (equipped, in_use, free) = (all > 0, free < all, u32::try_from(free).unwrap_or(u32::MAX));
         let room = if fit > 0 { free } else { 0 };
         Row { fit, widest_child: 0, widest_host: fit, room, free, best: domain, equipped, in_use }
@@ -178,42 +169,6 @@ impl Table {
         }
         sum
     }
-}
-
-/// How many pods a host takes, and what keeps it from taking any, or as many as its accelerators would allow.
-fn fit_on(fleet: &Fleet, host: &Host, shape: &Shape, demand: &Demand, vantage: Vantage) -> (u32, Option<Exclusion>) {
-    let Some(node) = host.node() else { return (0, None) };
-    // Kubernetes' own taints tell of a node's state, which passes.
-    let counts = |taint: &&Taint| vantage != Vantage::Ever || !taint.key.starts_with("node.kubernetes.io/");
-    let barred = if !shape.filter.selects(&node.name, &node.labels) {
-        Some(Exclusion::Selector)
-    } else if let Some(closure) = node.closed.filter(|_| vantage != Vantage::Ever) {
-        Some(Exclusion::Closed(closure))
-    } else if let Some(taint) = shape.filter.untolerated(node.taints.iter().filter(counts)) {
-        Some(Exclusion::Taint(taint.key.clone()))
-    } else {
-        shape.filter.is_repelled_from(&node.name, &node.labels).then_some(Exclusion::Repelled)
-    };
-    if barred.is_some() {
-        return (0, barred);
-    }
-    let fits = demand.iter().map(|&(resource, amount)| (host.free(resource, vantage) / amount, resource));
-    let Some((fit, scarcest)) = fits.min_by_key(|&(fit, resource)| (fit, !resource.is_accelerator())) else {
-        return (MAX_MEMBERS as u32, None);
-    };
-    let name = fleet.resource_name(scarcest);
-    let surprising = || &**name == POD_SLOTS || demand.iter().any(|(resource, _)| resource.is_accelerator());
-    let cause = match fit {
-        0 => Some(Exclusion::Short(name.clone())),
-        _ => (!scarcest.is_accelerator() && surprising()).then(|| Exclusion::Limited(name.clone())),
-    };
-    (fit.min(MAX_MEMBERS as u64) as u32, cause)
-}
-
-/// Whether one pod of `shape` fits on any of the nodes.
-pub(crate) fn fits_any(fleet: &mut Fleet, shape: &Shape, mut nodes: impl Iterator<Item = NodeId>) -> bool {
-    let demand = fleet.demand(&shape.requests);
-    nodes.any(|node| fit_on(fleet, fleet.host(node), shape, &demand, Vantage::Now).0 > 0)
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -243,8 +198,7 @@ impl Tables {
                 accelerators: class.shape.requests.accelerators(),
                 rows: Vec::new(),
                 causes: Vec::new(),
-                census: Vec::new(),
-                census_index: FxHashMap::default(),
+                census: Census::default(),
                 cursor: None,
                 last_used: 0,
             });
