@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::error::Flaw;
-use crate::table::{Source, Table};
+use crate::table::{Row, Source, Table};
 use crate::time::{TimeUnit, YEAR_S};
 use crate::{Error, Job, Trace};
 use columns::{Columns, Role};
@@ -38,7 +38,13 @@ pub fn read_jobs(path: &Path, options: &Options) -> Result<Trace, Error> {
     let mut records = Vec::with_capacity(table.rows().len());
     let (mut first_flaw, mut flaws) = (None, 0);
     let mut reader = Reader::new(&table, &columns, options);
-    for row in table.rows().skip(usize::from(has_units_row)) {
+    let mut rows: Vec<_> = table.rows().skip(usize::from(has_units_row)).collect();
+    if columns.at(Role::Submit).is_none()
+        && let (Some(_), Some(id)) = (columns.at(Role::Interval), columns.at(Role::Id))
+    {
+        restore_order(&mut rows, id);
+    }
+    for row in rows {
         match reader.read(row) {
             Ok(record) => records.push(record),
             Err(Skip::Because(cause)) => *skipped.entry(cause).or_default() += 1,
@@ -120,6 +126,16 @@ fn find_table(
         None => {}
     }
     Ok(bare)
+}
+
+/// Intervals mean something only in their first order, which ids that number the rows without a gap preserve.
+fn restore_order(rows: &mut [Row<'_>], id: usize) {
+    let number = |row: &Row<'_>| row.cell(id).parse::<u64>().ok();
+    let Some(mut numbers) = rows.iter().map(number).collect::<Option<Vec<_>>>() else { return };
+    numbers.sort_unstable();
+    if numbers.windows(2).all(|pair| pair[1] - pair[0] == 1) {
+        rows.sort_by_cached_key(number);
+    }
 }
 
 fn gpu_note(table: &Table, columns: &Columns) -> String {

@@ -75,6 +75,10 @@ impl<'a> Reader<'a> {
             let error = row.error("the row has more cells than the header");
             return Err(Flaw::Unreadable(error.hint("put quotes around a cell that holds the separator")).into());
         }
+        let needed = [Role::Submit, Role::Duration, Role::Gpus];
+        if needed.into_iter().filter_map(|role| self.columns.at(role)).any(|at| row.lacks(at)) {
+            return Err(Flaw::Unreadable(row.error("the row has fewer cells than the header")).into());
+        }
         let id = self.columns.at(Role::Id).map_or("", |at| row.cell(at));
         if self.is_sacct && sacct::is_step(id) {
             return Err(Skip::Because("a step of a job"));

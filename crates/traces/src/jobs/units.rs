@@ -30,7 +30,10 @@ pub fn of_instants(counts: &[f64], work: impl Fn(TimeUnit) -> (f64, f64)) -> Res
     let (mean_s, gpu_s) = work(TimeUnit::Seconds);
     let has_fractions = !are_multiples(1.0);
     if SPREADSHEET_DAYS.contains(&first) && SPREADSHEET_DAYS.contains(&last) && has_fractions && span < mean_s {
-        return Err(doubt("they could be seconds, or dates as a spreadsheet counts days".to_owned()));
+        return Err(Doubt {
+            cause: "they could be seconds, or dates as a spreadsheet counts days".to_owned(),
+            hint: "pass `--time-unit s`, or `--time-unit d --duration-unit s`",
+        });
     }
     // Over a year, a cluster that keeps less than one GPU busy more likely has its unit wrong.
     if span <= YEAR_S || span <= LONGEST_TRACE_S && gpu_s >= span {
@@ -56,10 +59,10 @@ pub fn of_instants(counts: &[f64], work: impl Fn(TimeUnit) -> (f64, f64)) -> Res
 /// Run times are seconds, unless they are incredible as such or may share the unit of the submit times.
 pub fn check_lengths(mut counts: Vec<f64>, instants: TimeUnit) -> Result<(), Doubt> {
     counts.sort_by(f64::total_cmp);
-    let Some(&median) = counts.get(counts.len() / 2) else { return Ok(()) };
+    let Some(&median) = counts.get(counts.len().saturating_sub(1) / 2) else { return Ok(()) };
     let cause = match instants {
         TimeUnit::Seconds if median <= YEAR_S => return Ok(()),
-        TimeUnit::Seconds => format!("as seconds, half of the jobs would run for {} or more", roughly(median)),
+        TimeUnit::Seconds => format!("as seconds, half of the jobs would run for at least {}", roughly(median)),
         TimeUnit::Nanoseconds | TimeUnit::Microseconds | TimeUnit::Milliseconds if median < DAY_S / 4.0 => {
             return Ok(());
         }

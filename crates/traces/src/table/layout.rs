@@ -102,14 +102,16 @@ impl Source {
 
     fn rows(&self, header: Vec<String>, header_line: Option<u64>, separator: char, text: &str, line: u64) -> Table {
         let (mut cells, mut rows, mut text, mut line) = (Cells::default(), Vec::new(), text, line);
+        // Where most rows begin like `#12`, that is their name and not a comment.
+        let sample = || text.lines().filter(|line| !line.is_empty() && !line.starts_with("# ")).take(LINES_SEARCHED);
+        let has_hashed_names = sample().filter(|line| line.starts_with('#')).count() * 2 > sample().count();
         while !text.is_empty() {
             let first = cells.len();
             let mut rest = cells.push_row(text, separator);
             let row = || (first..cells.len()).map(|at| cells.get(at));
-            // `#12` in a full row is a name.
-            let is_named = row().len() >= header.len() && cells.get(first).len() > 1 && !text.starts_with("# ");
+            let is_named = has_hashed_names && row().len() >= header.len() && !text.starts_with("# ");
             let is_remark = is_comment(text) && !is_named;
-            let is_rule = row().all(|cell| cell.bytes().all(|byte| b"-=:+".contains(&byte)));
+            let is_rule = row().all(|cell| cell.bytes().all(|byte| b"-=:+`".contains(&byte)));
             if is_remark {
                 rest = text.split_once('\n').map_or("", |(_, rest)| rest);
             }

@@ -137,6 +137,11 @@ impl<'a> Row<'a> {
         (self.table.header.len()..self.len).any(|column| !self.cell(column).is_empty())
     }
 
+    /// Whether it ends before `column`, as the last row of a file that was cut off does.
+    pub fn lacks(&self, column: usize) -> bool {
+        column >= self.len
+    }
+
     /// A finite number, or None where [`Row::text`] is.
     pub fn number(&self, column: usize) -> Result<Option<f64>, Error> {
         let Some(text) = self.text(column) else { return Ok(None) };

@@ -24,6 +24,11 @@ pub fn read(cell: &str) -> Reading {
     if cell.bytes().all(|byte| byte.is_ascii_digit()) {
         return finite(cell).map_or(Reading::None, Reading::Plain);
     }
+    // As an East Asian keyboard types them.
+    if cell.contains(|c| ('０'..='９').contains(&c)) {
+        let narrow = |c: char| if ('！'..='～').contains(&c) { char::from((u32::from(c) - 0xfee0) as u8) } else { c };
+        return read(&cell.chars().map(narrow).collect::<String>());
+    }
     match (under(cell, '.', ','), under(cell, ',', '.')) {
         (None, None) => Reading::None,
         (Some(value), None) => Reading::Only(Decimal::Point, value),

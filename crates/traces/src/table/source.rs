@@ -52,7 +52,8 @@ impl Source {
         }
         let mut text = decode(bytes);
         text.truncate(text.trim_end_matches(['\0', '\u{1a}']).len());
-        if text.contains('\0') {
+        // A stray NUL spoils one cell at most; a binary file is full of them.
+        if text.bytes().take(4096).filter(|&byte| byte == 0).count() > 3 {
             return Err(not_text("binary"));
         }
         if text.trim().is_empty() {

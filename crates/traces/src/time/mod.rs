@@ -219,5 +219,5 @@ pub(crate) fn unit_of_heading(heading: &str) -> Option<TimeUnit> {
 pub(crate) fn roughly(seconds: f64) -> String {
     let units = [(YEAR_S, "years"), (DAY_S, "days"), (3600.0, "hours"), (60.0, "minutes")];
     let (size, name) = units.into_iter().find(|&(size, _)| seconds >= 2.0 * size).unwrap_or((1.0, "seconds"));
-    if seconds > 1e6 * YEAR_S { "over a million years".to_owned() } else { format!("{:.0} {name}", seconds / size) }
+    if seconds > 1e6 * YEAR_S { "millions of years".to_owned() } else { format!("{:.0} {name}", seconds / size) }
 }
