@@ -1,0 +1,4 @@
+//! `closeranks capacity`, and the arithmetic behind it.
+
+mod arithmetic;
+mod command;
