@@ -12,7 +12,11 @@ pub enum Operation {
     AllReduce,
     /// An all-gather or a reduce-scatter, which cost the same.
     Gather,
-    AllToAll,
+    /// Of a message that holds `copies` of each token. Forwarding over NVLink lets only one of them cross the network
+    /// to each domain.
+    AllToAll {
+        copies: u32,
+    },
     /// Each rank sends to the next.
     Send,
 }
@@ -22,7 +26,7 @@ impl Operation {
     pub fn bus_factor(self, ranks: f64) -> f64 {
         match self {
             Operation::AllReduce => 2.0 * (ranks - 1.0) / ranks,
-            Operation::Gather | Operation::AllToAll => (ranks - 1.0) / ranks,
+            Operation::Gather | Operation::AllToAll { .. } => (ranks - 1.0) / ranks,
             Operation::Send => 1.0,
         }
     }
@@ -54,10 +58,18 @@ struct Spread {
     fewest: f64,
     /// The fewest members for each time that the walk leaves their domain.
     fewest_per_exit: f64,
+    /// A domain with fewer of the job's GPUs than share a NIC still has that whole NIC: this many shares for each.
+    shares_per_gpu: f64,
+}
+
+impl Spread {
+    fn even(domains: f64, members: f64) -> Spread {
+        Spread { domains, visits: domains, fewest: members, fewest_per_exit: members, shares_per_gpu: 1.0 }
+    }
 }
 
 pub(crate) struct Pricer<'a> {
-    fabric: &'a Fabric,
+    pub fabric: &'a Fabric,
     placement: &'a Placement,
     /// Domain, GPUs and visits.
     scratch: Vec<(u32, u64, u32)>,
@@ -106,23 +118,29 @@ impl<'a> Pricer<'a> {
         let Fabric { gpu, links, constants } = self.fabric;
         let ranks = axis.count as f64;
         let mut cost = Cost { bytes: bytes * operation.bus_factor(ranks), tier: links.len() - 1, ..Cost::default() };
-        let mut outer = Spread { domains: 1.0, visits: 1.0, fewest: ranks, fewest_per_exit: ranks };
+        let mut outer = Spread::even(1.0, ranks);
+        let nvlink_domains = match (operation, run, links.iter().rposition(|link| !link.nvlink)) {
+            (Operation::AllToAll { .. }, Some(run), Some(tier)) => self.spread(axis, run, tier).domains,
+            _ => 1.0,
+        };
         for (tier, link) in links.iter().enumerate() {
-            let inner = match (links.len() - 1 - tier, run) {
-                (0, _) => Spread { domains: ranks, visits: ranks, fewest: 1.0, fewest_per_exit: 1.0 },
+            let mut inner = match (links.len() - 1 - tier, run) {
+                (0, _) => Spread::even(ranks, 1.0),
                 (_, None) => continue,
-                (height, Some(run)) => self.spread(axis, run, height - 1, links[tier + 1].nvlink),
+                (_, Some(run)) => self.spread(axis, run, tier),
             };
             if inner.domains > outer.domains {
                 let mut rate = link.bandwidth_gb_s * 1e9 * link.efficiency;
                 if link.congestion > 0.0 {
-                    rate /= (inner.domains - 1.0).powf(link.congestion);
+                    let crowding = (inner.domains - 1.0).powf(link.congestion);
+                    inner.fewest_per_exit = (inner.fewest_per_exit / crowding).max(1.0);
                 }
                 if gpu.mesh && tier + 1 == links.len() {
                     let peers = if operation == Operation::Send { 1.0 } else { (outer.fewest - 1.0).max(1.0) };
                     rate *= (peers / f64::from(gpu.gpus_per_node.max(2) - 1)).min(1.0);
                 }
-                cost.transfer_s = cost.transfer_s.max(bytes * load(operation, link, ranks, &inner) / rate);
+                cost.transfer_s =
+                    cost.transfer_s.max(bytes * load(operation, link, ranks, &inner, nvlink_domains) / rate);
                 let latency_s = link.latency_us * 1e-6;
                 let fan_out = (inner.domains / outer.domains).ceil();
                 cost.latency_s = match operation {
@@ -131,7 +149,7 @@ impl<'a> Pricer<'a> {
                     Operation::AllReduce => cost.latency_s + 2.0 * (fan_out - 1.0) * latency_s,
                     Operation::Gather if link.nvlink => cost.latency_s + (fan_out - 1.0) * latency_s,
                     Operation::Gather => cost.latency_s + (inner.visits - outer.visits).max(1.0) * latency_s,
-                    Operation::AllToAll | Operation::Send => cost.latency_s.max(latency_s),
+                    Operation::AllToAll { .. } | Operation::Send => cost.latency_s.max(latency_s),
                 };
                 cost.tier = cost.tier.min(tier);
                 outer = inner;
@@ -141,9 +159,15 @@ impl<'a> Pricer<'a> {
         cost
     }
 
-    /// NCCL finds the GPUs of an NVLink domain whatever their ranks (`regrouped`), but chains such domains in rank
+    /// How the groups lie in the domains that `tier` joins.
+    ///
+    /// NCCL finds the GPUs of an NVLink domain whatever their ranks, but chains such domains in rank
     /// order, so a ring leaves a wider domain each time that the ranks do.
-    fn spread(&mut self, axis: Axis, run: (usize, u64, u64), above_host: usize, regrouped: bool) -> Spread {
+    fn spread(&mut self, axis: Axis, run: (usize, u64, u64), tier: usize) -> Spread {
+        let Fabric { gpu, links, .. } = self.fabric;
+        let (above_host, regrouped) = (links.len() - 2 - tier, links[tier + 1].nvlink);
+        let at_nic_rate = !links[tier].nvlink && links[tier].bandwidth_gb_s == gpu.nic_gb_s;
+        let gpus_per_nic = if at_nic_rate { f64::from(gpu.gpus_per_nic) } else { 1.0 };
         let (first, mut rank, end) = run;
         let domains = &mut self.scratch;
         domains.clear();
@@ -173,13 +197,15 @@ impl<'a> Pricer<'a> {
             });
         }
         let (stride, ranks) = (axis.stride as f64, axis.count as f64);
-        let mut spread = Spread { domains: 0.0, visits: 0.0, fewest: ranks, fewest_per_exit: ranks };
+        let mut spread = Spread { shares_per_gpu: f64::MAX, ..Spread::even(0.0, f64::MAX) };
         for &(_, gpus, visits) in domains.iter() {
             let (share, members) = (gpus as f64 / stride, (gpus / axis.stride).max(1) as f64);
             spread.domains += share.min(1.0);
             spread.visits += share.min(visits.into());
             spread.fewest = spread.fewest.min(members);
-            spread.fewest_per_exit = spread.fewest_per_exit.min((members / f64::from(visits)).max(1.0));
+            let shares = (gpus_per_nic / gpus as f64).max(1.0);
+            spread.shares_per_gpu = spread.shares_per_gpu.min(shares);
+            spread.fewest_per_exit = spread.fewest_per_exit.min(shares * (members / f64::from(visits)).max(1.0));
         }
         // The margin keeps a sum of thirds from rounding up to one domain more.
         let whole = |count: f64| (count - 1e-6).ceil().clamp(1.0, ranks);
@@ -188,12 +214,17 @@ impl<'a> Pricer<'a> {
 }
 
 /// The bytes that pass through one GPU's share of a tier, for each byte of the message.
-fn load(operation: Operation, link: &Link, ranks: f64, spread: &Spread) -> f64 {
+fn load(operation: Operation, link: &Link, ranks: f64, spread: &Spread, nvlink_domains: f64) -> f64 {
     // Each member of a domain starts rings through its own NIC. NVLink is a GPU's own, and is not pooled.
     let pooled = if link.nvlink { 1.0 } else { spread.fewest_per_exit };
     match operation {
         Operation::AllReduce | Operation::Gather => operation.bus_factor(ranks) * link.oversubscription / pooled,
-        Operation::AllToAll => (1.0 - spread.fewest / ranks) * link.oversubscription,
-        Operation::Send => (link.oversubscription / pooled).max(1.0),
+        Operation::AllToAll { copies } => {
+            let copies = f64::from(if link.nvlink { 1 } else { copies.max(1) });
+
+            let reached = nvlink_domains * (1.0 - (1.0 - 1.0 / nvlink_domains).powf(copies));
+            (1.0 - spread.fewest / ranks) * reached / copies * link.oversubscription / spread.shares_per_gpu
+        }
+        Operation::Send => (link.oversubscription / pooled).max(1.0 / spread.shares_per_gpu),
     }
 }

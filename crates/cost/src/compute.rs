@@ -6,10 +6,15 @@ use crate::{Fabric, Layout, Model, Precision, Recompute};
 /// Adam reads and writes the master weights and two moments, reads the gradient and writes the working weights.
 const OPTIMIZER_BYTES: f64 = 30.0;
 
+/// Two reads of a 16-bit weight, and a read and a write of its 32-bit gradient.
+const WEIGHT_BYTES: f64 = 12.0;
+
 /// One GPU of the slowest pipeline stage.
 pub(crate) struct Compute {
     /// One micro-batch, forward and backward.
     pub micro_s: f64,
+    /// The same on the mean stage.
+    pub mean_micro_s: f64,
     /// The part of that in attention.
     pub attention_s: f64,
     pub optimizer_s: f64,
@@ -71,28 +76,35 @@ pub(crate) fn compute(model: &Model, counts: &Counts, share: &Share, layout: &La
     if let Some(share_of_peak) = constants.share_of_peak {
         let flops = 6.0 * (counts.dense + counts.active_experts + counts.head) * again * share.tokens / (tp * pp);
         let micro_s = flops / (gpu.tflops * 1e12 * speedup * share_of_peak.max(1e-9));
-        return Compute { micro_s, attention_s: 0.0, optimizer_s: 0.0 };
+        return Compute { micro_s, mean_micro_s: micro_s, attention_s: 0.0, optimizer_s: 0.0 };
     }
     let best = gpu.tflops * 1e12 * gpu.matmul_share;
     let memory = gpu.memory_gb_s * 1e9;
     let tokens = share.tokens / tp;
 
     let matmul = best * constants.matmul_efficiency;
-    let layers_s = 6.0 * (counts.dense + counts.active_experts) / pp * tokens / (matmul * speedup);
-    let head_s = 6.0 * counts.head / pp * tokens / matmul;
-    let attention_s = model.attention_flops_per_token() / pp * tokens / (best * constants.attention_efficiency);
+    let all_layers = f64::from(model.layers.max(1));
+    // Each micro-batch reads the weights forward and backward and adds to their gradients, however few its tokens.
+    let weights = counts.dense / tp + counts.experts / (layout.ep * layout.etp) as f64;
+    let weights_s = weights * WEIGHT_BYTES / memory;
+    let matmuls_s = 6.0 * (counts.dense + counts.active_experts) * tokens / (matmul * speedup);
+    let attention_s =
+        model.attention_flops_per_token() * tokens / (best * constants.attention_efficiency) * attention_again;
+    let routed = share.moe_layers * pp * f64::from(model.top_k);
+    let passes = all_layers * constants.memory_passes + routed * constants.routing_passes;
+    let memory_s = 2.0 * f64::from(model.hidden) * tokens * passes / memory;
+    let kernels_s = (matmuls_s + weights_s + memory_s) * again + attention_s;
+    // The host launches kernels ahead of the GPU, so the slower of the two mostly sets the pace.
+    let layer_s = (kernels_s / all_layers).hypot(constants.layer_launch_us * 1e-6 * again);
 
-    let tensor_bytes = 2.0 * f64::from(model.hidden) * tokens;
-    let passes =
-        share.layers * constants.memory_passes + share.moe_layers * f64::from(model.top_k) * constants.routing_passes;
-    let memory_s = tensor_bytes * passes / memory;
-
-    let kernels_s = (layers_s + memory_s) * again + attention_s * attention_again + head_s;
-    let launch_s = share.layers * constants.layer_launch_us * 1e-6 * again;
+    let logits_s = 2.0 * f64::from(model.vocab) * tokens * constants.logit_passes / memory;
+    let head_s = 6.0 * counts.head * tokens / matmul + logits_s;
+    // The last stage has the output layer too, and is the one that is given a layer less when they do not divide.
+    let slowest_s = (share.layers.ceil() * layer_s).max(share.layers.floor() * layer_s + head_s);
     Compute {
-        // The host launches kernels ahead of the GPU, so the slower of the two mostly sets the pace.
-        micro_s: kernels_s.hypot(launch_s),
-        attention_s: attention_s * attention_again,
+        micro_s: slowest_s,
+        mean_micro_s: share.layers * layer_s + head_s / pp,
+        attention_s: attention_s / pp,
         optimizer_s: share.optimized_parameters(model, layout) * OPTIMIZER_BYTES / memory,
     }
 }

@@ -1,6 +1,6 @@
 //! The network between GPUs, as a list of tiers.
 
-use crate::{Constants, Gpu};
+use crate::{Constants, Gpu, words};
 
 /// NCCL's estimate of one low-latency ring step, against `Constants::hop_us` for the network.
 const NVLINK_HOP_US: f64 = 0.6;
@@ -30,6 +30,32 @@ impl Tier {
     pub fn named(name: impl Into<String>) -> Tier {
         Tier { name: name.into(), ..Tier::default() }
     }
+
+    /// The tier with the figures in a list such as `bandwidth=25,latency=5us`.
+    pub fn with(mut self, figures: &str) -> Result<Tier, String> {
+        for (key, text) in words::pairs(figures)? {
+            let number = |least: f64, most: f64, what: &str| {
+                let number = text.parse().ok().filter(|number| (least..=most).contains(number));
+                number.map(Some).ok_or_else(|| format!("{key} must be {what}, not {text:?}"))
+            };
+            match key.as_str() {
+                "bandwidth" => self.bandwidth_gb_s = number(1e-6, 1e6, "a number of GB/s for each GPU, such as 50")?,
+                "oversubscription" => self.oversubscription = number(1.0, 1e6, "a number from 1, such as 4")?,
+                "efficiency" => self.efficiency = number(1e-6, 1.0, "above 0 and at most 1")?,
+                "latency" => self.latency_us = Some(microseconds(&text)?),
+                "link" => self.nvlink = words::choose("link", &text, &[("nvlink", true), ("network", false)])?,
+                "" => return Err(format!("{text:?} is not of the form key=value, such as bandwidth=50")),
+                _ => {
+                    return Err(words::unknown(
+                        "key",
+                        &key,
+                        ["bandwidth", "latency", "oversubscription", "efficiency", "link"],
+                    ));
+                }
+            }
+        }
+        Ok(self)
+    }
 }
 
 /// A tier with every figure settled.
@@ -53,6 +79,17 @@ pub enum Network {
     Dedicated,
     /// Collectives slow down as they span more nodes, as measured on a shared EFA cluster.
     Congested,
+}
+
+impl Network {
+    /// A kind of network by its usual name.
+    pub fn parse(name: &str) -> Result<Network, String> {
+        let dedicated =
+            ["dedicated", "ib", "infiniband", "roce", "ethernet", "slingshot", "omnipath", "tcpx", "tcpxo", "nvlink"];
+        let dedicated = dedicated.map(|name| (name, Network::Dedicated));
+        let congested = ["congested", "efa"].map(|name| (name, Network::Congested));
+        words::choose("network", name, &[&dedicated[..], &congested[..]].concat())
+    }
 }
 
 /// The GPUs and the tiers between them, widest first: the whole cluster, and last the host.
@@ -121,6 +158,10 @@ impl Fabric {
                 link.bandwidth_gb_s =
                     below.bandwidth_gb_s.min(far_latency_us(&tiers[at - 1..]).map_or(f64::MAX, |_| FAR_GB_S));
             }
+            if positive(tier.bandwidth_gb_s).is_none() && positive(tier.oversubscription).is_none() {
+                let as_below = link.bandwidth_gb_s / below.bandwidth_gb_s * below.oversubscription;
+                link.oversubscription = link.oversubscription.max(as_below);
+            }
             if positive(tier.efficiency).is_none() {
                 link.efficiency = below.efficiency;
             }
@@ -144,7 +185,8 @@ impl Fabric {
 /// The default for the first of `tiers`, whose last is the widest NVLink tier.
 fn network_default(gpu: &Gpu, tiers: &[Tier], network: Network, constants: &Constants) -> Link {
     let far = far_latency_us(tiers);
-    let tapers = tiers.len() > 2 && far.is_none() && constants.share_of_peak.is_none();
+    let tapers =
+        tiers.len() > 2 && far.is_none() && positive(tiers[0].bandwidth_gb_s).is_none() && !constants.is_textbook();
     Link {
         name: tiers[0].name.clone(),
         nvlink: false,
@@ -169,4 +211,11 @@ fn far_latency_us(tiers: &[Tier]) -> Option<f64> {
 /// Bounded on both sides, so that no quotient of figures is infinite.
 fn positive(figure: Option<f64>) -> Option<f64> {
     figure.filter(|figure| *figure > 0.0).map(|figure| figure.clamp(1e-9, 1e12))
+}
+
+fn microseconds(text: &str) -> Result<f64, String> {
+    let units = [("ns", 1e-3), ("us", 1.0), ("µs", 1.0), ("ms", 1e3), ("s", 1e6)];
+    let read = units.iter().find_map(|(unit, us)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * us));
+    let read = read.filter(|us| (0.0..=1e9).contains(us));
+    read.ok_or_else(|| format!("latency must be a duration such as 5us or 75ms, not {text:?}"))
 }

@@ -16,6 +16,8 @@ pub struct Gpu {
     pub nvlink_gb_s: f64,
     /// The node's NICs, divided among its GPUs.
     pub nic_gb_s: f64,
+    /// How many GPUs share one NIC.
+    pub gpus_per_nic: u32,
     pub gpus_per_node: u32,
     /// The GPUs of one NVLink domain.
     pub domain_gpus: u32,
@@ -32,6 +34,7 @@ const H100: Gpu = Gpu {
     memory_gb_s: 3350.0,
     nvlink_gb_s: 450.0,
     nic_gb_s: 50.0,
+    gpus_per_nic: 1,
     gpus_per_node: 8,
     domain_gpus: 8,
     mesh: false,
@@ -74,6 +77,7 @@ static PRESETS: [Gpu; 10] = [
         memory_gb_s: 900.0,
         nvlink_gb_s: 150.0,
         nic_gb_s: 6.25,
+        gpus_per_nic: 2,
         ..A100
     },
     A100,
@@ -126,6 +130,18 @@ impl Gpu {
             "V100" if words().any(|word| word == "16GB") => Gpu { memory_gb: 16.0, ..gpu },
             _ => gpu,
         })
+    }
+
+    /// The same GPUs and NICs in nodes of another size.
+    pub fn in_nodes_of(self, gpus: u32) -> Gpu {
+        let domain_gpus = if self.domain_gpus == self.gpus_per_node { gpus } else { self.domain_gpus };
+        Gpu { gpus_per_node: gpus, domain_gpus, ..self }
+    }
+
+    /// The GPUs of an NVLink domain that large jobs use: a power of two in a rack, such as 64 of 72.
+    pub fn usable_domain_gpus(&self) -> u64 {
+        let gpus = u64::from(self.domain_gpus.max(1));
+        if self.domain_gpus > self.gpus_per_node { 1 << gpus.ilog2() } else { gpus }
     }
 
     /// A preset's name or a product name, as a user types it.

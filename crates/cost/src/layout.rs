@@ -182,6 +182,10 @@ impl Layout {
         }
     }
 
+    pub(crate) fn context_axis(&self) -> Axis {
+        Axis { stride: self.tp, count: self.cp }
+    }
+
     pub(crate) fn pipeline_axis(&self) -> Axis {
         Axis { stride: self.stage_run(), count: self.pp }
     }

@@ -3,14 +3,19 @@
 //! Everything here is arithmetic on its arguments. It knows no scheduler and does no I/O. `docs/cost-model.md` has
 //! the formulas and their measured accuracy.
 
+pub mod availability;
 mod collective;
 mod compute;
 mod constants;
 mod fabric;
 mod gpu;
 mod layout;
+mod memory;
 mod model;
+pub mod nccl;
 mod placement;
+pub mod runs;
+pub mod serving;
 mod step;
 mod words;
 
@@ -19,6 +24,7 @@ pub use constants::Constants;
 pub use fabric::{Fabric, Link, Network, Tier};
 pub use gpu::Gpu;
 pub use layout::{Layout, LayoutSpec};
+pub use memory::Memory;
 pub use model::{Latent, Model, Precision, Recompute, Training};
 pub use placement::Placement;
 pub use step::{Estimate, Kind, Traffic, estimate, step_seconds};

@@ -3,7 +3,7 @@
 use crate::collective::{Cost, Pricer};
 use crate::compute::{Share, compute};
 use crate::layout::Axis;
-use crate::{Fabric, Layout, Model, Operation, Placement, Recompute};
+use crate::{Fabric, Layout, Model, Operation, Placement, Precision, Recompute};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -96,7 +96,7 @@ pub struct Estimate {
     pub bubble_s: f64,
     pub optimizer_s: f64,
     pub micro_batches: f64,
-    traffic: [Traffic; 6],
+    pub(crate) traffic: [Traffic; 6],
 }
 
 impl Estimate {
@@ -124,29 +124,10 @@ pub fn estimate(model: &Model, layout: &Layout, fabric: &Fabric, placement: &Pla
     // A stage cannot be cut into more pieces than it has layers.
     let vp = if layout.pp > 1 { (layout.vp as f64).min(share.layers.ceil()) } else { 1.0 };
     let activations = 2.0 * share.tokens * f64::from(model.hidden);
-    // Two collectives a layer in each pass: forward, backward, and forward again if it is recomputed.
+    // Forward, backward, and forward again if it is recomputed.
     let passes = if model.training.recompute == Recompute::Full { 3.0 } else { 2.0 };
-    let per_layer = 2.0 * passes * micro_batches;
 
-    let mut tensor = Traffic::none(Kind::Tensor);
-    // An expert layer's MLP is divided by `etp`, not by `tp`.
-    let reduced_layers = share.layers - share.moe_layers / 2.0;
-    tensor.add(
-        pricer,
-        Operation::AllReduce,
-        Axis { stride: 1, count: layout.tp },
-        activations,
-        per_layer * reduced_layers,
-    );
-    let routed = f64::from(model.top_k) * activations / tp;
-    let expert_tensor = Axis { stride: 1, count: layout.etp };
-    tensor.add(
-        pricer,
-        Operation::AllReduce,
-        expert_tensor,
-        routed * layout.etp as f64,
-        per_layer * share.moe_layers / 2.0,
-    );
+    let [mut tensor, expert] = layer_traffic(model, layout, pricer, &share, passes * micro_batches);
     if model.training.tp_overlap {
         tensor.hide_behind(compute_s - work.attention_s * micro_batches, overlap);
     }
@@ -154,12 +135,8 @@ pub fn estimate(model: &Model, layout: &Layout, fabric: &Fabric, placement: &Pla
     let mut context = Traffic::none(Kind::Context);
     let block = 4.0 * share.tokens * f64::from(model.kv_heads) * f64::from(model.head_dim) / tp;
     let sends = (passes + 1.0) * (layout.cp - 1) as f64 * share.layers * micro_batches;
-    context.add(pricer, Operation::Send, Axis { stride: layout.tp, count: layout.cp }, block, sends);
+    context.add(pricer, Operation::Send, layout.context_axis(), block, sends);
     context.hide_behind(work.attention_s * micro_batches, overlap);
-
-    let mut expert = Traffic::none(Kind::Expert);
-    let expert_axis = Axis { stride: layout.etp, count: layout.ep };
-    expert.add(pricer, Operation::AllToAll, expert_axis, routed, per_layer * share.moe_layers);
 
     let mut pipeline = Traffic::none(Kind::Pipeline);
     pipeline.add(pricer, Operation::Send, layout.pipeline_axis(), activations / tp, 2.0 * vp * micro_batches);
@@ -179,12 +156,47 @@ pub fn estimate(model: &Model, layout: &Layout, fabric: &Fabric, placement: &Pla
         data.add_grid(pricer, Operation::AllReduce, replicas, bytes / shards as f64 / buckets, buckets);
     }
     fsdp.hide_behind(compute_s, overlap);
+    let busy_s = compute_s + [tensor, context, expert, pipeline, fsdp].iter().map(|kind| kind.exposed_s).sum::<f64>();
     // Gradients are final only in the backward pass of the last micro-batch.
-    data.hide_behind(work.micro_s * 2.0 / 3.0, overlap);
+    data.hide_behind(busy_s / micro_batches * 2.0 / 3.0, overlap);
 
     let traffic = [tensor, context, expert, pipeline, fsdp, data];
-    let busy_s = compute_s + traffic[..5].iter().map(|traffic| traffic.exposed_s).sum::<f64>();
-    let bubble_s = busy_s / micro_batches * (layout.pp - 1) as f64 / vp;
+    // Filling and draining the pipeline passes through every stage, not only the slowest.
+    let mean_stage_s = (busy_s - compute_s) / micro_batches + work.mean_micro_s;
+    let bubble_s = mean_stage_s * (layout.pp - 1) as f64 / vp;
     let step_s = (busy_s + bubble_s + data.exposed_s + work.optimizer_s).max(1e-9);
     Estimate { step_s, compute_s, bubble_s, optimizer_s: work.optimizer_s, micro_batches, traffic }
+}
+
+/// The tensor and the expert traffic of `passes` passes over a share's layers. Each has two collectives a layer.
+pub(crate) fn layer_traffic(
+    model: &Model,
+    layout: &Layout,
+    pricer: &mut Pricer<'_>,
+    share: &Share,
+    passes: f64,
+) -> [Traffic; 2] {
+    let activations = 2.0 * share.tokens * f64::from(model.hidden);
+    let routed = f64::from(model.top_k) * activations / layout.tp as f64;
+
+    let mut tensor = Traffic::none(Kind::Tensor);
+    // An expert layer's MLP is divided by `etp`, not by `tp`.
+    let reductions = passes * (2.0 * share.layers - share.moe_layers);
+    tensor.add(pricer, Operation::AllReduce, Axis { stride: 1, count: layout.tp }, activations, reductions);
+    let gathered = routed * layout.etp as f64;
+    tensor.add(
+        pricer,
+        Operation::AllReduce,
+        Axis { stride: 1, count: layout.etp },
+        gathered,
+        passes * share.moe_layers,
+    );
+
+    let mut expert = Traffic::none(Kind::Expert);
+    let copies = if pricer.fabric.constants.is_textbook() { 1 } else { model.top_k };
+    // FP8 halves the dispatch, and leaves the combine as it is.
+    let bytes = routed * if model.training.precision == Precision::Fp8 { 0.75 } else { 1.0 };
+    let axis = Axis { stride: layout.etp, count: layout.ep };
+    expert.add(pricer, Operation::AllToAll { copies }, axis, bytes, 2.0 * passes * share.moe_layers);
+    [tensor, expert]
 }

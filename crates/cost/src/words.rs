@@ -45,13 +45,13 @@ pub(crate) fn choose<T: Copy>(what: &str, word: &str, choices: &[(&str, T)]) -> 
 
 pub(crate) fn yes_or_no(key: &str, word: &str) -> Result<bool, String> {
     match word.to_ascii_lowercase().as_str() {
-        "1" | "yes" | "true" | "on" => Ok(true),
-        "0" | "no" | "false" | "off" => Ok(false),
+        "1" | "1.0" | "yes" | "true" | "on" => Ok(true),
+        "0" | "0.0" | "no" | "false" | "off" => Ok(false),
         _ => Err(format!("{key} must be yes or no, not {word:?}")),
     }
 }
 
-/// Lower-case letters and digits only, so that `Llama_3-70B` and `llama3-70b` are one name.
+/// Without case and separators, so that `Llama_3-70B` and `llama3-70b` are one name, but `1.3b` and `13b` are two.
 pub(crate) fn squeezed(name: &str) -> String {
-    name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+    name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '.').map(|c| c.to_ascii_lowercase()).collect()
 }

@@ -137,6 +137,24 @@ impl Model {
         self.training.batch.map_or(self.micro_batches(layout) * at_once, f64::from) * f64::from(self.training.seq)
     }
 
+    /// What a framework would refuse about this model in `layout`, although a time can be predicted for it.
+    pub fn misfits(&self, layout: &Layout, training: bool) -> Vec<String> {
+        let Layout { tp, ep, pp, .. } = *layout;
+        let at_once = layout.data_degree().saturating_mul(self.training.micro_batch.into());
+        let uneven_batch = self.training.batch.filter(|batch| training && !u64::from(*batch).is_multiple_of(at_once));
+        let misfits = [
+            (!u64::from(self.heads).is_multiple_of(tp))
+                .then(|| format!("tp={tp} does not divide the {} heads", self.heads)),
+            (pp > self.layers.into()).then(|| format!("pp={pp} is more than the {} layers", self.layers)),
+            (ep > 1 && !self.is_moe()).then(|| format!("ep={ep} does nothing, since the model has no experts")),
+            (self.is_moe() && !u64::from(self.experts).is_multiple_of(ep))
+                .then(|| format!("ep={ep} does not divide the {} experts", self.experts)),
+            uneven_batch
+                .map(|batch| format!("batch={batch} is not a multiple of the {at_once} sequences that run at once")),
+        ];
+        misfits.into_iter().flatten().collect()
+    }
+
     pub(crate) fn attention_flops_per_token(&self) -> f64 {
         let dim = f64::from(self.head_dim);
         let widths =
