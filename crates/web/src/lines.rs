@@ -3,7 +3,7 @@
 use crate::Axis;
 use crate::page::NO_DATA;
 use crate::palette::Palette;
-use crate::scale::{LARGEST, Scale};
+use crate::scale::{Scale, is_drawn};
 use crate::text::escaped;
 use crate::thin::{Point, thin};
 
@@ -11,13 +11,15 @@ use crate::thin::{Point, thin};
 const SIDE: f64 = 1000.0;
 /// On a narrow screen, an axis with more marks than this shows every other one.
 const MARKS_ON_A_PHONE: usize = 5;
+/// In characters. Most charts need no more, so their x axes line up.
+const NARROWEST_MARGIN: usize = 5;
 
 pub fn draw(title: &str, x: &Axis, y: &Axis, series: &[(String, Vec<Point>)], palette: &Palette<'_>) -> String {
     let title = escaped(title);
-    let is_drawn = |point: &&Point| point.0.abs() <= LARGEST && point.1.abs() <= LARGEST;
+    let is_drawn = |point: &&Point| is_drawn(point.0) && is_drawn(point.1);
     let all = series.iter().flat_map(|(_, points)| points).filter(is_drawn);
     if all.clone().next().is_none() {
-        return format!("<figure class=\"wide\"><figcaption>{title}</figcaption>{NO_DATA}</figure>\n");
+        return format!("<figure><figcaption>{title}</figcaption>{NO_DATA}</figure>\n");
     }
     let across = Scale::new(x, all.clone().map(|point| point.0), false);
     let up = Scale::new(y, all.map(|point| point.1), true);
@@ -44,9 +46,9 @@ pub fn draw(title: &str, x: &Axis, y: &Axis, series: &[(String, Vec<Point>)], pa
     } else {
         "<small>Lines are local means; shading spans the values behind them.</small>"
     };
-    let margin = up.ticks.iter().map(|(_, label)| label.chars().count()).max().unwrap_or(0) + 2;
+    let margin = up.ticks.iter().map(|(_, label)| label.chars().count()).fold(NARROWEST_MARGIN, usize::max) + 2;
     format!(
-        "<figure class=\"wide\"><div class=\"head\"><figcaption>{title}</figcaption>\
+        "<figure><div class=\"head\"><figcaption>{title}</figcaption>\
          <div class=\"legend\">{legend}</div></div>\n\
          <p class=\"axis\">{}</p><div class=\"plot\" style=\"margin-left:{margin}ch\">\
          <svg role=\"img\" aria-label=\"{title}\">\n{}\

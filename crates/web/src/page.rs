@@ -17,7 +17,13 @@ pub fn render(report: &Report) -> String {
         Chart::Bars { title, unit, bars } => bars::draw(title, *unit, bars, &palette),
         Chart::Lines { title, x, y, series } => lines::draw(title, x, y, series, &palette),
     };
-    let charts: String = report.charts.iter().map(chart).collect();
+    let group = |charts: &[Chart]| {
+        // Rows of three would leave the last of four alone.
+        let class = if charts.len() == 4 { "charts pairs" } else { "charts" };
+        format!("<section class=\"{class}\">\n{}</section>\n", charts.iter().map(chart).collect::<String>())
+    };
+    let are_bars = |a: &Chart, b: &Chart| matches!((a, b), (Chart::Bars { .. }, Chart::Bars { .. }));
+    let charts: String = report.charts.chunk_by(are_bars).map(group).collect();
     let notes = match &report.notes[..] {
         [] => String::new(),
         notes => format!("<h2>Definitions</h2>\n{}", terms("notes", notes)),
@@ -28,7 +34,7 @@ pub fn render(report: &Report) -> String {
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
          <title>{title}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n<main>\n<h1>{title}</h1>\n\
-         {}{}<section class=\"charts\">\n{charts}</section>\n{notes}</main>\n</body>\n</html>\n",
+         {}{}{charts}{notes}</main>\n</body>\n</html>\n",
         terms("facts", &report.facts),
         table(&report.table, &palette),
     )

@@ -4,14 +4,18 @@ use crate::text::{TIME_UNITS, trimmed};
 use crate::{Axis, Unit};
 
 /// Larger values are not drawn, so that no difference or product of two overflows.
-pub const LARGEST: f64 = 1e30;
-const MOST_STEPS: f64 = 6.0;
+const LARGEST: f64 = 1e30;
+const MOST_STEPS: f64 = 7.0;
 const MOST_DECADES: f64 = 9.0;
 const CLOCK_STEPS: [f64; 18] = [
     1.0, 2.0, 5.0, 10.0, 20.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1200.0, 1800.0, 3600.0, 7200.0, 14_400.0, 21_600.0,
     43_200.0, 86_400.0,
 ];
 const CLOCK_MARKS: [f64; 9] = [1.0, 10.0, 60.0, 600.0, 3600.0, 21_600.0, 86_400.0, 604_800.0, 2_592_000.0];
+
+pub fn is_drawn(value: f64) -> bool {
+    value.abs() <= LARGEST
+}
 
 pub struct Scale {
     low: f64,

@@ -1,6 +1,7 @@
 //! Users' text and numbers, as they appear on the page.
 
 use crate::Unit;
+use crate::scale::is_drawn;
 
 pub const TIME_UNITS: [(f64, &str); 4] = [(86_400.0, "d"), (3600.0, "h"), (60.0, "min"), (1.0, "s")];
 
@@ -31,20 +32,29 @@ pub fn prose(text: &str) -> String {
     text.split('`').enumerate().map(part).collect()
 }
 
-/// A measured value, to about three figures.
-pub fn value(value: f64, unit: Unit) -> String {
-    let figures = |value: f64| number(value, if value.abs() < 99.95 && value.fract() != 0.0 { 1 } else { 0 });
-    match unit {
-        _ if !value.is_finite() => "–".to_owned(),
+/// Writes the values of one chart alike, so that they compare at a glance: times share the unit that suits their median.
+pub fn values(values: &[f64], unit: Unit) -> Vec<String> {
+    let mut sizes: Vec<_> =
+        values.iter().map(|value| value.abs()).filter(|&size| size > 0.0 && is_drawn(size)).collect();
+    sizes.sort_by(f64::total_cmp);
+    let (median, largest) = (sizes.get(sizes.len() / 2).unwrap_or(&0.0), sizes.last().unwrap_or(&0.0));
+    // Waits are thought of in hours until they last for weeks.
+    let suits = |&(size, name): &(f64, &str)| *median >= size * if name == "d" { 14.0 } else { 1.0 };
+    let (size, name) = TIME_UNITS.into_iter().find(suits).unwrap_or(TIME_UNITS[3]);
+    let figures = |value: f64| match value.abs() {
+        0.0 => "0".to_owned(),
+        ..0.005 => "< 0.01".to_owned(),
+        ..0.995 => number(value, 2),
+        _ => number(value, usize::from(value.abs() < 999.95 && value.fract() != 0.0)),
+    };
+    let one = |&value: &f64| match unit {
+        _ if !is_drawn(value) => "–".to_owned(),
         Unit::Share => format!("{}%", number(value * 100.0, 1)),
-        Unit::Ratio => format!("{}×", number(value, if value.abs() < 10.0 { 2 } else { 1 })),
+        Unit::Ratio => format!("{}×", number(value, if *largest < 1.2 { 3 } else { 2 })),
         Unit::Count => figures(value),
-        Unit::Seconds if value.abs() < 1.0 => format!("{} s", trimmed(value, 3)),
-        Unit::Seconds => {
-            let (size, name) = TIME_UNITS.into_iter().find(|unit| value.abs() >= 2.0 * unit.0).unwrap_or(TIME_UNITS[3]);
-            format!("{} {name}", figures(value / size))
-        }
-    }
+        Unit::Seconds => format!("{} {name}", figures(value / size)),
+    };
+    values.iter().map(one).collect()
 }
 
 /// A round value, with no needless zeros.
