@@ -73,13 +73,9 @@ pub enum Error {
     NothingFits { smallest: u32, gpus: u64 },
     #[error("every job arrives at the same time, so arrivals cannot be rescaled to a load")]
     NoSpan,
-    #[error(
-        "the replay would last {years:.3e} years, and at most 1,000 are allowed\nhint: check the load, and the units of the trace"
-    )]
+    #[error("the replay would last {years:.1e} years, and 1,000 are allowed\nhint: check the load and the units")]
     TooLong { years: f64 },
-    #[error(
-        "nodes would fail about {outages:.1e} times, which is too many to replay\nhint: check the unit of the time between faults"
-    )]
+    #[error("nodes would fail about {outages:.1e} times, too many to replay\nhint: check the unit of their times")]
     TooManyFaults { outages: f64 },
     #[error("the checker refused a placement {at_s} s into the replay, which is a bug in closeranks: {violation}")]
     BadPlan { at_s: i64, violation: Box<Violation> },

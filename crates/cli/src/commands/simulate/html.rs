@@ -37,8 +37,10 @@ pub fn page(summary: &Summary) -> String {
     };
     let mut charts = vec![
         bars("Goodput", Unit::Share, |run| run.goodput),
+        bars("Occupancy", Unit::Share, |run| run.occupancy),
         bars("Slowdown", Unit::Ratio, |run| run.slowdown),
         bars("Mean completion time", Unit::Seconds, |run| run.mean_completion_s),
+        bars("Wait, p99", Unit::Seconds, |run| run.p99_wait_s),
         bars("Wait of large jobs, p95", Unit::Seconds, |run| run.large_p95_wait_s),
     ];
     if summary.runs.iter().any(|run| !run.timeline.is_empty()) {
