@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::table::{Source, Table, key};
-use crate::time::{Clock, DAY_S, Time, TimeUnit, YEAR_S, epoch_unit, unit_after};
+use crate::time::{Clock, DAY_S, SPREADSHEET_DAYS, Time, TimeUnit, YEAR_S, epoch_unit, unit_after};
 use crate::{Error, Options};
 
 const NODE: &str = "node nodeid nodename host hostname server machine";
@@ -113,6 +113,15 @@ fn from_table(table: &Table, options: &Options) -> Result<ByNode, Error> {
     };
     let (node, start, end) = (find(NODE).0, find(START), find(END));
     let clock = Clock::new(table, vec![start.0, end.0], options.date_order);
+    let counts = || table.rows().map(|row| row.number(start.0).ok().flatten().unwrap_or(0.0));
+    if start.1.is_none()
+        && counts().all(|count| SPREADSHEET_DAYS.contains(&count))
+        && counts().any(|count| count.fract() != 0.0)
+    {
+        let error =
+            table.error("the times are ambiguous: they could be seconds, or dates as a spreadsheet counts days");
+        return Err(error.hint("name the unit in the heading, as in `start_s` or `start_days`"));
+    }
     let mut by_node = ByNode::new();
     for row in table.rows() {
         if row.is_too_long() {
@@ -142,7 +151,8 @@ fn merge(by_node: ByNode) -> Faults {
     let all = || by_node.values().flatten();
     let first_s = all().map(|outage| outage.0).fold(f64::INFINITY, f64::min);
     let last_s = all().map(|&(start, end)| if end.is_finite() { end } else { start }).fold(f64::MIN, f64::max);
-    let zero_s = if first_s < 0.0 || epoch_unit(first_s) == Some(TimeUnit::Seconds) { first_s } else { 0.0 };
+    // A first fault decades after zero is a date.
+    let zero_s = if (0.0..20.0 * YEAR_S).contains(&first_s) { 0.0 } else { first_s };
     let mut faults = Faults { nodes: by_node.len() as u32, span_s: last_s - zero_s, outages: Vec::new() };
     for (node, mut outages) in (0..).zip(by_node.into_values()) {
         outages.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -1,11 +1,12 @@
 //! The unit of times that are bare numbers under a heading that names none.
 
-use crate::time::{DAY_S, TimeUnit, YEAR_S, epoch_unit, roughly};
+use crate::time::{DAY_S, SPREADSHEET_DAYS, TimeUnit, YEAR_S, epoch_unit, roughly};
 
 /// No cluster's log is longer.
 const LONGEST_TRACE_S: f64 = 10.0 * YEAR_S;
-/// The years 2000 to 2100 as spreadsheets count days.
-const SPREADSHEET_DAYS: std::ops::Range<f64> = 36_526.0..73_051.0;
+
+/// Fewer times than this may be round because someone typed them.
+const MANY: usize = 10;
 
 pub struct Doubt {
     pub cause: String,
@@ -20,10 +21,11 @@ pub fn of_instants(counts: &[f64], work: impl Fn(TimeUnit) -> (f64, f64)) -> Res
     let doubt = |cause| Doubt { cause, hint: "pass `--time-unit` with one of ns, us, ms, s, min, h, d" };
     let are_multiples = |of: f64| counts.iter().all(|count| count % of == 0.0);
 
-    let has_zeros = counts.len() >= 3 && span > 0.0 && are_multiples(1e6);
+    // Many times that all end in six zeros are whole seconds in a finer unit, however little of a log they cover.
+    let has_zeros = |least: usize| counts.len() >= least && span > 0.0 && are_multiples(1e6);
     if let Some(unit) = epoch_unit(first).filter(|&unit| epoch_unit(last) == Some(unit))
         && unit.to_seconds(span) <= LONGEST_TRACE_S
-        && !(has_zeros && unit == TimeUnit::Seconds)
+        && !(unit == TimeUnit::Seconds && has_zeros(3) || unit == TimeUnit::Milliseconds && has_zeros(MANY))
     {
         return Ok((unit, " from 1970".to_owned()));
     }
@@ -36,7 +38,7 @@ pub fn of_instants(counts: &[f64], work: impl Fn(TimeUnit) -> (f64, f64)) -> Res
         });
     }
     // Over a year, a cluster that keeps less than one GPU busy more likely has its unit wrong.
-    if span <= YEAR_S || span <= LONGEST_TRACE_S && gpu_s >= span {
+    if !has_zeros(MANY) && (span <= YEAR_S || span <= LONGEST_TRACE_S && gpu_s >= span) {
         return Ok((TimeUnit::Seconds, String::new()));
     }
 

@@ -9,6 +9,8 @@ use crate::table::{Row, Table};
 
 pub(crate) const DAY_S: f64 = 86_400.0;
 pub(crate) const YEAR_S: f64 = 365.25 * DAY_S;
+/// The years 2000 to 2100 as spreadsheets count days.
+pub(crate) const SPREADSHEET_DAYS: std::ops::Range<f64> = 36_526.0..73_051.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum TimeUnit {

@@ -50,6 +50,7 @@ fn mistakes_are_named_with_their_line() {
         ("node,start,end\nn1,soon,5\n", Some(2), "`soon`"),
         ("name,when\nn1,5\n", Some(1), "`node`, `start` and `end`"),
         ("[\n{\"node_id\": 1}]", Some(2), "missing field `event_time`"),
+        ("node,start,end\nn1,46000.5,46001\n", Some(1), "`start_days`"),
         ("[]", None, "no fault"),
         ("node,start,end\nn1,0,1e300\n", None, "century"),
     ] {

@@ -26,6 +26,14 @@ fn microseconds_under_a_plain_heading_and_limits_that_copy_the_run_time() {
 }
 
 #[test]
+fn any_stretch_of_a_log_in_microseconds() {
+    for first_s in [0, 2000, 1_700_000, 1_700_000_000u64] {
+        let rows: String = (0..12).map(|at| format!("{}000000,60,8\n", first_s + at)).collect();
+        assert_eq!(trace(&format!("submit_time,duration_s,gpus\n{rows}"), "").span_s(), 11.0, "from {first_s}");
+    }
+}
+
+#[test]
 fn unsorted_dates_with_no_id_and_a_gpu_time_that_is_neither() {
     let rows =
         ["2017-10-02 00:00:00,30.0,2,60.0,a", "2017-10-01 23:59:00,5.0,8,40.0,b", "2017-10-02 00:00:00,9.0,1,9.0,a"];
