@@ -71,7 +71,8 @@ fn a_bad_model_says_what_is_wrong() {
 fn configs_of_several_families_give_their_parameters() {
     for (json, total, active) in [
         (
-            r#"{"model_type": "gpt2", "n_layer": 12, "n_embd": 768, "n_head": 12, "n_inner": null, "vocab_size": 50257}"#,
+            r#"{"model_type": "gpt2", "n_layer": 12, "n_embd": 768, "n_head": 12, "n_inner": null,
+                "vocab_size": 50257}"#,
             123.5e6,
             123.5e6,
         ),

@@ -82,13 +82,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Error> {
     let layout = layout(arguments, gpu).map_err(Error::Usage)?;
     let model = model(arguments, &layout)?;
     let gpus = layout.gpus();
-    let phase = arguments.serve.map(|serve| {
-        if serve == Serve::Prefill {
-            Phase::Prefill
-        } else {
-            Phase::Decode
-        }
-    });
+    let phase = arguments.serve.map(|serve| if serve == Serve::Prefill { Phase::Prefill } else { Phase::Decode });
 
     let node_gpus = u64::from(gpu.gpus_per_node);
     let usual_rack = match u64::from(gpu.domain_gpus) {
@@ -96,15 +90,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Error> {
         domain if gpus <= domain && gpus > gpu.usable_domain_gpus() => domain / node_gpus,
         _ => (gpu.usable_domain_gpus() / node_gpus).max(1),
     };
-    let sizes = Sizes {
-        node_gpus,
-        rack_nodes: arguments.rack_size.map_or(usual_rack, u64::from),
-    };
-    let names = if arguments.placements.is_empty() {
-        &placements::usual(gpus, sizes)
-    } else {
-        &arguments.placements
-    };
+    let sizes = Sizes { node_gpus, rack_nodes: arguments.rack_size.map_or(usual_rack, u64::from) };
+    let names = if arguments.placements.is_empty() { &placements::usual(gpus, sizes) } else { &arguments.placements };
     let estimates = names.iter().map(|name| {
         let (title, placement) = placements::parse(name, gpus, sizes).map_err(Error::Usage)?;
         Ok((
@@ -118,13 +105,10 @@ pub fn run(arguments: &Arguments) -> Result<(), Error> {
     let estimates = estimates.collect::<Result<Vec<_>, Error>>()?;
     let first = &estimates[0].1;
 
-    let memory = phase.map_or_else(
-        || Memory::training(&model, &layout),
-        |phase| serving::memory(phase, &model, &layout),
-    );
-    let tokens = phase.map_or(model.tokens_per_step(&layout), |phase| {
-        phase.tokens(&model) * layout.data_degree() as f64
-    });
+    let memory =
+        phase.map_or_else(|| Memory::training(&model, &layout), |phase| serving::memory(phase, &model, &layout));
+    let tokens =
+        phase.map_or(model.tokens_per_step(&layout), |phase| phase.tokens(&model) * layout.data_degree() as f64);
     let report = Report {
         model: ModelReport {
             name: model.name.clone(),
@@ -135,13 +119,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Error> {
         parallelism: layout.to_string(),
         gpu: gpu.name,
         gpus,
-        phase: phase.map_or("train", |phase| {
-            if phase == Phase::Prefill {
-                "prefill"
-            } else {
-                "decode"
-            }
-        }),
+        phase: phase.map_or("train", |phase| if phase == Phase::Prefill { "prefill" } else { "decode" }),
         micro_batches: first.micro_batches,
         tokens_per_step: tokens,
         memory: MemoryReport {
@@ -153,19 +131,12 @@ pub fn run(arguments: &Arguments) -> Result<(), Error> {
             .iter()
             .map(|(title, it)| compare(title, it, first, tokens / gpus as f64, &fabric))
             .collect(),
-        kv_transfers: if phase.is_some() {
-            kv_transfers(&model, &layout, &fabric)
-        } else {
-            Vec::new()
-        },
+        kv_transfers: if phase.is_some() { kv_transfers(&model, &layout, &fabric) } else { Vec::new() },
     };
     if !report.memory.fits {
         warn(&too_large(&memory, gpu));
     }
-    model
-        .misfits(&layout, phase.is_none())
-        .iter()
-        .for_each(|misfit| warn(misfit));
+    model.misfits(&layout, phase.is_none()).iter().for_each(|misfit| warn(misfit));
     match arguments.output {
         Format::Json => print_json(&report),
         Format::Text => print(&show::job(&report)),
@@ -185,41 +156,19 @@ fn fabric(arguments: &Arguments) -> Result<Fabric, String> {
     gpu.memory_gb = arguments.memory.unwrap_or(gpu.memory_gb);
 
     let nvlink_racks = gpu.domain_gpus > gpu.gpus_per_node;
-    let mut tiers = LEVELS.map(|name| Tier {
-        nvlink: nvlink_racks && name == "rack",
-        ..Tier::named(name)
-    });
+    let mut tiers = LEVELS.map(|name| Tier { nvlink: nvlink_racks && name == "rack", ..Tier::named(name) });
     for level in &arguments.levels {
         let tier = level.split_once(':').and_then(|(name, figures)| {
-            Some((
-                tiers
-                    .iter_mut()
-                    .find(|tier| tier.name.eq_ignore_ascii_case(name.trim()))?,
-                figures,
-            ))
+            Some((tiers.iter_mut().find(|tier| tier.name.eq_ignore_ascii_case(name.trim()))?, figures))
         });
         let (tier, figures) = tier.ok_or_else(|| {
-            format!(
-                "--level {level:?} must start with one of {}, as in rack:bandwidth=25",
-                LEVELS.join(", ")
-            )
+            format!("--level {level:?} must start with one of {}, as in rack:bandwidth=25", LEVELS.join(", "))
         })?;
-        *tier = tier
-            .clone()
-            .with(figures)
-            .map_err(|error| format!("--level {}: {error}", tier.name))?;
+        *tier = tier.clone().with(figures).map_err(|error| format!("--level {}: {error}", tier.name))?;
     }
-    let textbook = arguments.textbook.map(|share| Constants {
-        share_of_peak: Some(share),
-        ..Constants::TEXTBOOK
-    });
+    let textbook = arguments.textbook.map(|share| Constants { share_of_peak: Some(share), ..Constants::TEXTBOOK });
     let constants = textbook.or(arguments.constants).unwrap_or_default();
-    Ok(Fabric::with(
-        gpu,
-        tiers.into(),
-        arguments.network.unwrap_or_default(),
-        constants,
-    ))
+    Ok(Fabric::with(gpu, tiers.into(), arguments.network.unwrap_or_default(), constants))
 }
 
 fn layout(arguments: &Arguments, gpu: &Gpu) -> Result<Layout, String> {
@@ -227,9 +176,7 @@ fn layout(arguments: &Arguments, gpu: &Gpu) -> Result<Layout, String> {
         Some(spec) => spec,
         None => {
             let node = u64::from(gpu.gpus_per_node);
-            let tp = (1..=node)
-                .rev()
-                .find(|tp| arguments.gpus.unwrap_or(node).is_multiple_of(*tp));
+            let tp = (1..=node).rev().find(|tp| arguments.gpus.unwrap_or(node).is_multiple_of(*tp));
             LayoutSpec::parse(&format!("tp={}", tp.unwrap_or(1)))?
         }
     };
@@ -244,26 +191,14 @@ fn model(arguments: &Arguments, layout: &Layout) -> Result<Model, Error> {
         None => Model::typical_for(layout),
         Some(text) => match (Model::parse(text), Path::new(text)) {
             (Ok(model), _) => model,
-            (Err(_), path)
-                if text == "-"
-                    || text.ends_with(".json")
-                    || text.contains('/')
-                    || path.exists() =>
-            {
-                let file = if path.is_dir() {
-                    path.join("config.json")
-                } else {
-                    path.to_owned()
-                };
+            (Err(_), path) if text == "-" || text.ends_with(".json") || text.contains('/') || path.exists() => {
+                let file = if path.is_dir() { path.join("config.json") } else { path.to_owned() };
                 Model::from_hf_config(&read_text(&file)?).map_err(|error| about(&file, error))?
             }
             (Err(error), _) => return Err(Error::Usage(format!("--model: {error}"))),
         },
     };
-    let changed = arguments
-        .set
-        .iter()
-        .try_fold(model, |model, changes| model.with(changes));
+    let changed = arguments.set.iter().try_fold(model, |model, changes| model.with(changes));
     changed.map_err(|error| Error::Usage(format!("--set: {error}")))
 }
 
@@ -275,20 +210,17 @@ fn compare(
     fabric: &Fabric,
 ) -> PlacementReport {
     // Every placement of a job has the same kinds of traffic, in the same order.
-    let traffic = estimate
-        .traffic()
-        .zip(first.traffic())
-        .map(|(traffic, before)| TrafficReport {
-            kind: traffic.kind.name(),
-            within: fabric.links()[traffic.tier].name.clone(),
-            collectives: traffic.collectives,
-            message_bytes: traffic.message_bytes,
-            bytes: traffic.bytes,
-            transfer_s: traffic.transfer_s,
-            latency_s: traffic.latency_s,
-            exposed_s: traffic.exposed_s,
-            slowdown: 1.0 + (traffic.exposed_s - before.exposed_s) / first.step_s,
-        });
+    let traffic = estimate.traffic().zip(first.traffic()).map(|(traffic, before)| TrafficReport {
+        kind: traffic.kind.name(),
+        within: fabric.links()[traffic.tier].name.clone(),
+        collectives: traffic.collectives,
+        message_bytes: traffic.message_bytes,
+        bytes: traffic.bytes,
+        transfer_s: traffic.transfer_s,
+        latency_s: traffic.latency_s,
+        exposed_s: traffic.exposed_s,
+        slowdown: 1.0 + (traffic.exposed_s - before.exposed_s) / first.step_s,
+    });
     PlacementReport {
         name: title.into(),
         step_s: estimate.step_s,
@@ -318,10 +250,8 @@ fn too_large(memory: &Memory, gpu: &Gpu) -> String {
         ("activations", memory.activations),
         ("KV cache", memory.kv_cache),
     ];
-    let parts = parts
-        .iter()
-        .filter(|(_, bytes)| *bytes > 0.0)
-        .map(|(name, bytes)| format!("{name} {}", show::bytes(*bytes)));
+    let parts =
+        parts.iter().filter(|(_, bytes)| *bytes > 0.0).map(|(name, bytes)| format!("{name} {}", show::bytes(*bytes)));
     let remedy = if memory.kv_cache > 0.0 {
         "raise tp, ep or pp, or lower batch or seq"
     } else if memory.total() - memory.activations < gpu.memory_gb * 1e9 {

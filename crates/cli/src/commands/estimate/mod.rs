@@ -82,13 +82,16 @@ pub struct Arguments {
     memory: Option<f64>,
 
     /// Use the back of an envelope: line rates, no overlap, no attention, and this share of the peak. Unset: 40%
-    #[arg(long, value_name = "SHARE", num_args = 0..=1, default_missing_value = "40%", value_parser = share, help_heading = CHECKING)]
+    #[arg(long, value_name = "SHARE", num_args = 0..=1, default_missing_value = "40%",
+          value_parser = share, help_heading = CHECKING)]
     textbook: Option<f64>,
     /// Changes to the fitted constants, as --validate prints them
-    #[arg(long, value_name = "LIST", value_parser = |list: &str| Constants::FITTED.with(list), conflicts_with_all = ["textbook", "nccl_tests"], help_heading = CHECKING)]
+    #[arg(long, value_name = "LIST", value_parser = |list: &str| Constants::FITTED.with(list),
+          conflicts_with_all = ["textbook", "nccl_tests"], help_heading = CHECKING)]
     constants: Option<Constants>,
     /// Predict each row of a table, and report the error where it has measurements
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["nccl_tests", "gpu", "gpus", "gpus_per_node"], help_heading = CHECKING)]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["nccl_tests", "gpu", "gpus",
+          "gpus_per_node"], help_heading = CHECKING)]
     runs: Option<PathBuf>,
     /// Fit the constants to the runs, and score each source by a fit that leaves it out
     #[arg(long, requires = "runs", help_heading = CHECKING)]
@@ -132,9 +135,7 @@ fn warn(warning: &str) {
 fn read_text(path: &Path) -> Result<String, Error> {
     let mut bytes = Vec::new();
     let read = if path == Path::new("-") {
-        std::io::stdin()
-            .take(MOST_BYTES + 1)
-            .read_to_end(&mut bytes)
+        std::io::stdin().take(MOST_BYTES + 1).read_to_end(&mut bytes)
     } else {
         std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
     };
@@ -142,15 +143,7 @@ fn read_text(path: &Path) -> Result<String, Error> {
         return Err(about(path, "it is larger than 256 MiB"));
     }
     let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(
-            &rest
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(unit)
-                .collect::<Vec<_>>(),
-        )
+        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
     };
     Ok(match bytes.as_slice() {
         [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
@@ -171,22 +164,12 @@ fn positive(text: &str) -> Result<f64, String> {
 }
 
 fn share(text: &str) -> Result<f64, String> {
-    let share = text
-        .strip_suffix('%')
-        .map_or_else(|| positive(text), |percent| Ok(positive(percent)? / 100.0));
-    share
-        .ok()
-        .filter(|share| *share <= 1.0)
-        .ok_or_else(|| "expected a share such as 40% or 0.4".into())
+    let share = text.strip_suffix('%').map_or_else(|| positive(text), |percent| Ok(positive(percent)? / 100.0));
+    share.ok().filter(|share| *share <= 1.0).ok_or_else(|| "expected a share such as 40% or 0.4".into())
 }
 
 fn nics(text: &str) -> Result<(u32, f64), String> {
-    let read = |(count, gbps): (&str, &str)| {
-        Some((count.trim().parse().ok()?, positive(gbps.trim()).ok()?))
-    };
-    let nics = text
-        .split_once(['x', 'X', '×'])
-        .and_then(read)
-        .filter(|(count, _)| *count > 0);
+    let read = |(count, gbps): (&str, &str)| Some((count.trim().parse().ok()?, positive(gbps.trim()).ok()?));
+    let nics = text.split_once(['x', 'X', '×']).and_then(read).filter(|(count, _)| *count > 0);
     nics.ok_or_else(|| "expected a count and a speed in Gb/s, such as 8x400".into())
 }

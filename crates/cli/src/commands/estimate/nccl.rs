@@ -83,24 +83,11 @@ pub fn run(arguments: &Arguments) -> Result<(), Error> {
 }
 
 fn yaml(benchmark: &Benchmark) -> String {
-    let Benchmark {
-        collective,
-        gpus,
-        hosts,
-        peak_bus_gb_s,
-        level,
-        ..
-    } = benchmark;
-    let hosts = if *hosts == 1 {
-        "1 host".into()
-    } else {
-        format!("{hosts} hosts")
-    };
+    let Benchmark { collective, gpus, hosts, peak_bus_gb_s, level, .. } = benchmark;
+    let hosts = if *hosts == 1 { "1 host".into() } else { format!("{hosts} hosts") };
     let mut lines = vec![
         format!("# {}", printable(&benchmark.file)),
-        format!(
-            "# {collective} on {gpus} GPUs in {hosts}, with a peak bus bandwidth of {peak_bus_gb_s} GB/s"
-        ),
+        format!("# {collective} on {gpus} GPUs in {hosts}, with a peak bus bandwidth of {peak_bus_gb_s} GB/s"),
     ];
     lines.extend(benchmark.notes.iter().map(|note| format!("# note: {note}")));
     lines.push(match benchmark.crosses {
@@ -110,12 +97,7 @@ fn yaml(benchmark: &Benchmark) -> String {
     });
     lines.push(format!("bandwidth: {}", level.bandwidth));
     lines.push(format!("efficiency: {}", level.efficiency));
-    lines.extend(
-        level
-            .latency
-            .iter()
-            .map(|latency| format!("latency: {latency}")),
-    );
+    lines.extend(level.latency.iter().map(|latency| format!("latency: {latency}")));
     lines.push(format!("oversubscription: {}\n", level.oversubscription));
     lines.join("\n")
 }

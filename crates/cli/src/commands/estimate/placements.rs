@@ -18,13 +18,7 @@ pub fn usual(gpus: u64, sizes: Sizes) -> Vec<String> {
     let mut names = vec!["packed".to_owned()];
     if gpus > 1 {
         let halves = format!("{}+{}", gpus.div_ceil(2), gpus / 2);
-        names.extend((sizes.node_gpus > 1).then(|| {
-            if gpus <= sizes.node_gpus {
-                halves
-            } else {
-                "half-nodes".into()
-            }
-        }));
+        names.extend((sizes.node_gpus > 1).then(|| if gpus <= sizes.node_gpus { halves } else { "half-nodes".into() }));
         names.extend(["racks", "zones", "regions"].map(String::from));
     }
     names
@@ -39,31 +33,18 @@ pub fn parse(text: &str, gpus: u64, sizes: Sizes) -> Result<(String, Placement),
     }
     match text.as_str() {
         "packed" => {
-            let title = if gpus <= sizes.node_gpus {
-                "one node"
-            } else {
-                "packed"
-            };
+            let title = if gpus <= sizes.node_gpus { "one node" } else { "packed" };
             return Ok((title.into(), lay_out(&[gpus], HOST, sizes)));
         }
         "half-nodes" => {
-            let sizes = Sizes {
-                node_gpus: sizes.node_gpus.div_ceil(2),
-                ..sizes
-            };
+            let sizes = Sizes { node_gpus: sizes.node_gpus.div_ceil(2), ..sizes };
             return Ok(("half of each node".into(), lay_out(&[gpus], HOST, sizes)));
         }
         _ => {}
     }
     let (parts, level) = text.split_once('@').unwrap_or((&text, "host"));
-    let parts = parts.split('+').map(|part| {
-        part.parse::<u32>()
-            .ok()
-            .filter(|gpus| *gpus > 0)
-            .map(u64::from)
-    });
-    let (Some(parts), Some(index)) = (parts.collect::<Option<Vec<u64>>>(), path_index(level))
-    else {
+    let parts = parts.split('+').map(|part| part.parse::<u32>().ok().filter(|gpus| *gpus > 0).map(u64::from));
+    let (Some(parts), Some(index)) = (parts.collect::<Option<Vec<u64>>>(), path_index(level)) else {
         return Err(format!(
             "unknown placement {text:?}\nhint: use packed, half-nodes, racks, zones or regions, or GPUs in parts, such \
              as 6+2 or 120+8@rack"
@@ -71,29 +52,14 @@ pub fn parse(text: &str, gpus: u64, sizes: Sizes) -> Result<(String, Placement),
     };
     let sum: u64 = parts.iter().sum();
     if sum != gpus {
-        return Err(format!(
-            "the placement {text} has {sum} GPUs, but the job has {gpus}"
-        ));
+        return Err(format!("the placement {text} has {sum} GPUs, but the job has {gpus}"));
     }
-    let title = parts
-        .iter()
-        .map(u64::to_string)
-        .collect::<Vec<_>>()
-        .join(" + ");
-    Ok((
-        if index == HOST {
-            title
-        } else {
-            format!("{title} across {level}s")
-        },
-        lay_out(&parts, index, sizes),
-    ))
+    let title = parts.iter().map(u64::to_string).collect::<Vec<_>>().join(" + ");
+    Ok((if index == HOST { title } else { format!("{title} across {level}s") }, lay_out(&parts, index, sizes)))
 }
 
 fn path_index(level: &str) -> Option<usize> {
-    LEVELS[1..]
-        .iter()
-        .position(|name| *name == level || (*name == "host" && level == "node"))
+    LEVELS[1..].iter().position(|name| *name == level || (*name == "host" && level == "node"))
 }
 
 /// Packs each part into nodes and racks, and starts each in a new domain at `level` of the path.

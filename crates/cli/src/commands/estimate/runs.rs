@@ -60,15 +60,8 @@ pub fn run(file: &Path, arguments: &Arguments) -> Result<(), Error> {
         measured_s: run.measured_s,
         error: run.measured_s.map(|measured| step_s / measured - 1.0),
     });
-    let validation = arguments
-        .validate
-        .then(|| validate(&runs).map_err(|cause| about(file, cause)))
-        .transpose()?;
-    let report = Report {
-        runs: rows.collect(),
-        scores: scores(&runs, &predicted),
-        validation,
-    };
+    let validation = arguments.validate.then(|| validate(&runs).map_err(|cause| about(file, cause))).transpose()?;
+    let report = Report { runs: rows.collect(), scores: scores(&runs, &predicted), validation };
     match arguments.output {
         Format::Json => print_json(&report),
         Format::Text => print(&text(&report)),
@@ -78,60 +71,30 @@ pub fn run(file: &Path, arguments: &Arguments) -> Result<(), Error> {
 fn read(file: &Path) -> Result<Vec<Run>, Error> {
     let usage = |error: closeranks_traces::Error| Error::Usage(error.to_string());
     let known: Vec<String> = Run::columns().map(table::key).collect();
-    let is_header = |cells: &[&str]| {
-        cells
-            .iter()
-            .filter(|cell| known.contains(&table::key(cell)))
-            .count()
-            >= 2
-    };
+    let is_header = |cells: &[&str]| cells.iter().filter(|cell| known.contains(&table::key(cell))).count() >= 2;
     let rows = table::read(file, is_header).map_err(usage)?;
     for needed in [&["gpu"][..], &["gpus"], &["model", "layers", "params_b"]] {
         if needed.iter().all(|name| rows.column(name).is_none()) {
-            return Err(usage(
-                rows.error(format!("there is no column {}", needed.join(" or "))),
-            ));
+            return Err(usage(rows.error(format!("there is no column {}", needed.join(" or ")))));
         }
     }
-    for (heading, name) in rows
-        .header
-        .iter()
-        .filter_map(|heading| Some((heading, Run::column_near(heading)?)))
-    {
+    for (heading, name) in rows.header.iter().filter_map(|heading| Some((heading, Run::column_near(heading)?))) {
         if rows.column(name).is_none() {
-            warn(&format!(
-                "{}: the column {heading:?} is ignored; did you mean {name:?}?",
-                rows.file
-            ));
+            warn(&format!("{}: the column {heading:?} is ignored; did you mean {name:?}?", rows.file));
         }
     }
     let columns = columns(&rows);
-    let runs = rows
-        .rows()
-        .map(|row| read_row(row, &columns))
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(usage)?;
-    if runs.is_empty() {
-        Err(about(file, "it has a header, but no runs"))
-    } else {
-        Ok(runs)
-    }
+    let runs = rows.rows().map(|row| read_row(row, &columns)).collect::<Result<Vec<_>, _>>().map_err(usage)?;
+    if runs.is_empty() { Err(about(file, "it has a header, but no runs")) } else { Ok(runs) }
 }
 
 fn columns(rows: &Rows) -> Vec<(&'static str, usize)> {
-    Run::columns()
-        .filter_map(|name| Some((name, rows.column(name)?)))
-        .collect()
+    Run::columns().filter_map(|name| Some((name, rows.column(name)?))).collect()
 }
 
-fn read_row(
-    row: Row<'_>,
-    columns: &[(&'static str, usize)],
-) -> Result<Run, closeranks_traces::Error> {
+fn read_row(row: Row<'_>, columns: &[(&'static str, usize)]) -> Result<Run, closeranks_traces::Error> {
     if row.is_too_long() {
-        return Err(row.error(
-            "the row has more cells than the header; quote any cell that holds the separator",
-        ));
+        return Err(row.error("the row has more cells than the header; quote any cell that holds the separator"));
     }
     let mut cells = BTreeMap::new();
     for &(name, column) in columns {
@@ -143,8 +106,7 @@ fn read_row(
         };
         cells.extend(text.map(|text| (name, text)));
     }
-    let mut run = Run::from_row(|name| cells.get(name).map(String::as_str))
-        .map_err(|cause| row.error(cause))?;
+    let mut run = Run::from_row(|name| cells.get(name).map(String::as_str)).map_err(|cause| row.error(cause))?;
     if run.id.is_empty() {
         run.id = format!("line {}", row.line());
     }
@@ -152,76 +114,34 @@ fn read_row(
 }
 
 fn validate(runs: &[Run]) -> Result<Validation<'_>, &'static str> {
-    let sources: BTreeSet<&str> = runs
-        .iter()
-        .filter(|run| run.measured_s.is_some())
-        .map(|run| &*run.source)
-        .collect();
+    let sources: BTreeSet<&str> = runs.iter().filter(|run| run.measured_s.is_some()).map(|run| &*run.source).collect();
     let (held_out, constant_mfu) = match sources.len() {
         0 => return Err("there is nothing to fit: no row has step_s or tokens_s_gpu"),
         1 => {
             warn("the runs have one source, so none can be left out, and the fit is not validated");
             (Vec::new(), Vec::new())
         }
-        _ => (
-            scores(runs, &runs::leave_one_source_out(runs)),
-            scores(runs, &runs::constant_mfu(runs)),
-        ),
+        _ => (scores(runs, &runs::leave_one_source_out(runs)), scores(runs, &runs::constant_mfu(runs))),
     };
-    let constants = runs::fit(runs)
-        .each_mut()
-        .into_iter()
-        .map(|(name, value, _)| (name, *value))
-        .collect();
-    Ok(Validation {
-        constants,
-        held_out,
-        constant_mfu,
-    })
+    let constants = runs::fit(runs).each_mut().into_iter().map(|(name, value, _)| (name, *value)).collect();
+    Ok(Validation { constants, held_out, constant_mfu })
 }
 
 fn scores<'a>(runs: &'a [Run], predicted: &[f64]) -> Vec<ScoreReport<'a>> {
     let sources: BTreeSet<&str> = runs.iter().map(|run| &*run.source).collect();
     let several = sources.len() > 1;
-    let scores = sources
-        .into_iter()
-        .filter(|_| several)
-        .map(Some)
-        .chain([None])
-        .filter_map(|source| {
-            let chosen = runs.iter().zip(predicted.iter().copied());
-            let score = Score::of(
-                chosen.filter(|(run, _)| source.is_none_or(|source| run.source == source)),
-            )?;
-            let Score {
-                measured,
-                median_error,
-                p90_error,
-                pairs,
-                ..
-            } = score;
-            Some(ScoreReport {
-                source,
-                measured,
-                median_error,
-                p90_error,
-                pairs,
-                in_order: score.share_in_order(),
-            })
-        });
+    let scores = sources.into_iter().filter(|_| several).map(Some).chain([None]).filter_map(|source| {
+        let chosen = runs.iter().zip(predicted.iter().copied());
+        let score = Score::of(chosen.filter(|(run, _)| source.is_none_or(|source| run.source == source)))?;
+        let Score { measured, median_error, p90_error, pairs, .. } = score;
+        Some(ScoreReport { source, measured, median_error, p90_error, pairs, in_order: score.share_in_order() })
+    });
     scores.collect()
 }
 
 fn text(report: &Report<'_>) -> String {
     let titled = |title: &str, scores: &[ScoreReport<'_>]| {
-        let mut table = Table::new(&[
-            "SOURCE",
-            "RUNS",
-            "MEDIAN ERROR",
-            "90TH PERCENTILE",
-            "PAIRS",
-            "IN ORDER",
-        ]);
+        let mut table = Table::new(&["SOURCE", "RUNS", "MEDIAN ERROR", "90TH PERCENTILE", "PAIRS", "IN ORDER"]);
         let percent = |share: f64| format!("{:.1}%", share * 100.0);
         for score in scores {
             table.row(cells([
@@ -233,19 +153,13 @@ fn text(report: &Report<'_>) -> String {
                 score.in_order.map_or("-".into(), percent),
             ]));
         }
-        if scores.is_empty() {
-            String::new()
-        } else {
-            format!("{title}\n{table}")
-        }
+        if scores.is_empty() { String::new() } else { format!("{title}\n{table}") }
     };
     let in_use = titled("With the constants in use:", &report.scores);
     let Some(validation) = &report.validation else {
         let mut table = Table::new(&["RUN", "PREDICTED", "MEASURED", "ERROR"]);
         for run in &report.runs {
-            let error = run
-                .error
-                .map_or("-".into(), |error| format!("{:+.1}%", error * 100.0));
+            let error = run.error.map_or("-".into(), |error| format!("{:+.1}%", error * 100.0));
             table.row(cells([
                 printable(run.id),
                 seconds(run.step_s),
@@ -255,23 +169,11 @@ fn text(report: &Report<'_>) -> String {
         }
         return sections([table.to_string(), in_use]);
     };
-    let constants = validation
-        .constants
-        .iter()
-        .map(|(name, value)| format!("{name}={}", digits(*value, 3)));
+    let constants = validation.constants.iter().map(|(name, value)| format!("{name}={}", digits(*value, 3)));
     sections([
-        titled(
-            "Each source, by a fit that leaves it out:",
-            &validation.held_out,
-        ),
-        titled(
-            "For comparison, the median MFU of the other sources:",
-            &validation.constant_mfu,
-        ),
+        titled("Each source, by a fit that leaves it out:", &validation.held_out),
+        titled("For comparison, the median MFU of the other sources:", &validation.constant_mfu),
         in_use,
-        format!(
-            "The fit to all the runs:\n--constants {}\n",
-            constants.collect::<Vec<_>>().join(",")
-        ),
+        format!("The fit to all the runs:\n--constants {}\n", constants.collect::<Vec<_>>().join(",")),
     ])
 }

@@ -7,15 +7,9 @@ use crate::render::{BOLD, DIM, Table, printable};
 
 pub fn job(report: &Report) -> String {
     let model = &report.model;
-    let mut size = format!(
-        "{} parameters",
-        scaled(model.parameters, &["", "k", "M", "B", "T"])
-    );
+    let mut size = format!("{} parameters", scaled(model.parameters, &["", "k", "M", "B", "T"]));
     if model.active_parameters < model.parameters {
-        size += &format!(
-            ", {} active",
-            scaled(model.active_parameters, &["", "k", "M", "B", "T"])
-        );
+        size += &format!(", {} active", scaled(model.active_parameters, &["", "k", "M", "B", "T"]));
     }
     let step = match (report.phase, report.micro_batches) {
         ("train", 1.0) => "a training step is 1 micro-batch and".into(),
@@ -60,13 +54,7 @@ pub fn job(report: &Report) -> String {
         steps.row(cells([
             printable(&placement.name),
             seconds(placement.compute_s),
-            seconds(
-                placement
-                    .traffic
-                    .iter()
-                    .map(|traffic| traffic.exposed_s)
-                    .sum(),
-            ),
+            seconds(placement.traffic.iter().map(|traffic| traffic.exposed_s).sum()),
             seconds(placement.bubble_s),
             seconds(placement.optimizer_s),
             seconds(placement.step_s),
@@ -75,11 +63,7 @@ pub fn job(report: &Report) -> String {
         ]));
         for (at, traffic) in placement.traffic.iter().enumerate() {
             kinds.row(cells([
-                if at == 0 {
-                    printable(&placement.name)
-                } else {
-                    String::new()
-                },
+                if at == 0 { printable(&placement.name) } else { String::new() },
                 traffic.kind.into(),
                 traffic.within.clone(),
                 format!("{:.0}", traffic.collectives),
@@ -95,30 +79,14 @@ pub fn job(report: &Report) -> String {
     }
     let mut transfers = Table::new(&["KV CACHE TO A DECODER WITHIN", "SENT", "TIME"]);
     for transfer in &report.kv_transfers {
-        transfers.row(cells([
-            transfer.within.clone(),
-            bytes(transfer.bytes),
-            seconds(transfer.seconds),
-        ]));
+        transfers.row(cells([transfer.within.clone(), bytes(transfer.bytes), seconds(transfer.seconds)]));
     }
-    let note = format!(
-        "{DIM}These are predictions. SENT is per GPU; EXPOSED is what compute does not hide.{DIM:#}\n"
-    );
-    sections([
-        heading,
-        steps.to_string(),
-        kinds.to_string(),
-        transfers.to_string(),
-        note,
-    ])
+    let note = format!("{DIM}These are predictions. SENT is per GPU; EXPOSED is what compute does not hide.{DIM:#}\n");
+    sections([heading, steps.to_string(), kinds.to_string(), transfers.to_string(), note])
 }
 
 pub fn sections(sections: impl IntoIterator<Item = String>) -> String {
-    sections
-        .into_iter()
-        .filter(|section| !section.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n")
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 pub fn cells<const COLUMNS: usize>(texts: [String; COLUMNS]) -> [(String, Style); COLUMNS] {
