@@ -32,15 +32,15 @@ pub fn prose(text: &str) -> String {
     text.split('`').enumerate().map(part).collect()
 }
 
-/// Writes the values of one chart alike, so that they compare at a glance: times share the unit that suits their median.
+/// Writes the values of one chart alike, so that they compare at a glance. Times share the unit of the longest, unless
+/// they would all but vanish in it.
 pub fn values(values: &[f64], unit: Unit) -> Vec<String> {
-    let mut sizes: Vec<_> =
-        values.iter().map(|value| value.abs()).filter(|&size| size > 0.0 && is_drawn(size)).collect();
-    sizes.sort_by(f64::total_cmp);
-    let (median, largest) = (sizes.get(sizes.len() / 2).unwrap_or(&0.0), sizes.last().unwrap_or(&0.0));
-    // Waits are thought of in hours until they last for weeks.
-    let suits = |&(size, name): &(f64, &str)| *median >= size * if name == "d" { 14.0 } else { 1.0 };
-    let (size, name) = TIME_UNITS.into_iter().find(suits).unwrap_or(TIME_UNITS[3]);
+    let largest = values.iter().map(|value| value.abs()).filter(|&size| is_drawn(size)).fold(0.0, f64::max);
+    let unit_of = |seconds: f64| {
+        // Waits are thought of in hours until they last for weeks.
+        let suits = |&(size, name): &(f64, &str)| seconds >= size * if name == "d" { 30.0 } else { 1.0 };
+        TIME_UNITS.into_iter().find(suits).unwrap_or(TIME_UNITS[3])
+    };
     let figures = |value: f64| match value.abs() {
         0.0 => "0".to_owned(),
         ..0.005 => "< 0.01".to_owned(),
@@ -50,9 +50,12 @@ pub fn values(values: &[f64], unit: Unit) -> Vec<String> {
     let one = |&value: &f64| match unit {
         _ if !is_drawn(value) => "–".to_owned(),
         Unit::Share => format!("{}%", number(value * 100.0, 1)),
-        Unit::Ratio => format!("{}×", number(value, if *largest < 1.2 { 3 } else { 2 })),
+        Unit::Ratio => format!("{}×", number(value, if largest < 1.2 { 3 } else { 2 })),
         Unit::Count => figures(value),
-        Unit::Seconds => format!("{} {name}", figures(value / size)),
+        Unit::Seconds => {
+            let (size, name) = unit_of(if value.abs() < unit_of(largest).0 / 10.0 { value.abs() } else { largest });
+            format!("{} {name}", figures(value / size))
+        }
     };
     values.iter().map(one).collect()
 }
