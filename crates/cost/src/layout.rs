@@ -76,6 +76,11 @@ impl LayoutSpec {
         Ok(spec)
     }
 
+    /// The same with `dp` left to follow from the job's size, as it does for an elastic job.
+    pub fn with_any_dp(self) -> LayoutSpec {
+        LayoutSpec { layout: Layout { dp: 1, ..self.layout }, dp_stated: false }
+    }
+
     /// The fewest GPUs that the layout can run on.
     pub fn least_gpus(&self) -> u64 {
         let Layout { tp, cp, ep, etp, pp, dp, fsdp, .. } = self.layout;

@@ -27,7 +27,11 @@ impl Declared {
             let name = level.name.as_deref().unwrap_or(&level.node_label);
             Ok(Level {
                 required: level.required.unwrap_or(false),
-                link: if level.link == Some(LinkSpec::Nvlink) { Link::Nvlink } else { Link::Network },
+                link: match level.link {
+                    Some(LinkSpec::Nvlink) => Link::Nvlink,
+                    Some(LinkSpec::Efa) => Link::Efa,
+                    _ => Link::Network,
+                },
                 figures: figures(level).map_err(|why| format!("in level `{}`, {why}", clipped(name)))?,
                 ..Level::new(name, level.node_label.as_str())
             })

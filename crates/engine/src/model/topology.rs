@@ -1,6 +1,6 @@
 //! The levels that a cluster's network is described by.
 
-use closeranks_cost::{Fabric, Gpu, Tier};
+use closeranks_cost::{Constants, Fabric, Gpu, Network, Tier};
 
 use super::{Labels, Name};
 
@@ -14,6 +14,8 @@ pub const MAX_LEVELS: usize = 16;
 pub enum Link {
     Nvlink,
     Network,
+    /// A network whose collectives slow down as they span more nodes.
+    Efa,
 }
 
 /// What a site knows of the links inside a level's domains. The cost model has a default for each.
@@ -138,7 +140,13 @@ impl Topology {
             let name = if &*level.label == HOST_LABEL { HOST } else { name }.to_owned();
             Tier { name, nvlink: level.link == Link::Nvlink, bandwidth_gb_s, latency_us, oversubscription, efficiency }
         };
-        Fabric::new(gpu, [Tier::named(self.level_name(0))].into_iter().chain(self.with_host().map(tier)).collect())
+        let tiers = [Tier::named(self.level_name(0))].into_iter().chain(self.with_host().map(tier)).collect();
+        let network = if self.levels.iter().any(|level| level.link == Link::Efa) {
+            Network::Congested
+        } else {
+            Network::Dedicated
+        };
+        Fabric::with(gpu, tiers, network, Constants::FITTED)
     }
 
     /// Every word that [`depth_of`](Self::depth_of) knows.

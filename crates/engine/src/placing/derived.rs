@@ -7,7 +7,7 @@ use super::problem::Problem;
 use super::rules::{Listed, Rule, Rules};
 use super::search::{Miss, Search};
 use crate::fleet::Vantage;
-use crate::{Derived, Gang, Group, Link, Parallelism, Topology};
+use crate::{Derived, Gang, Group, Link, MemberState, Parallelism, Topology};
 
 /// Adds the derived rules that some domain could ever meet, and returns what they are.
 pub(super) fn add<'g>(search: &mut Search, gang: &'g Gang, rules: &mut Rules<'g>) -> Vec<Derived> {
@@ -17,23 +17,37 @@ pub(super) fn add<'g>(search: &mut Search, gang: &'g Gang, rules: &mut Rules<'g>
             let ties = ties(gang, group, span);
             let Some(longest) = ties.iter().max_by_key(|tie| tie.len()).cloned() else { continue };
             let chosen: Vec<_> = (0..gang.members.len()).map(|rank| longest.contains(&rank)).collect();
-            for (depth, needs_label) in nvlink_depths(search.tree().topology()) {
-                let derived = Some(Listed { kind, ties: ties.clone() });
-                rules.hard.push(Rule { group, depth, segment: Some(longest.len()), needs_label, derived });
-                if could_ever_fit(search, gang, &rules.hard, &chosen) {
-                    kept.push(Derived { kind, ranks: group.ranks.clone() });
-                    break;
-                }
-                rules.hard.pop();
+            let derived = Some(Listed { kind, ties });
+            let options = nvlink_depths(search.tree().topology()).into_iter().map(|(depth, needs_label)| Rule {
+                needs_label,
+                derived: derived.clone(),
+                ..Rule::new(group, depth, Some(longest.len()))
+            });
+            let mut options: Vec<_> =
+                options.filter(|rule| fits(search, Vantage::Ever, gang, &rules.hard, rule, &chosen)).collect();
+            if options.len() > 1 {
+                let pending = gang.members.iter().map(|member| member.state == MemberState::Pending);
+                let needed: Vec<_> = pending.zip(gang.mandatory()).map(|(pending, needed)| pending && needed).collect();
+                options.sort_by_cached_key(|rule| {
+                    [Vantage::Now, Vantage::Idle].map(|v| !fits(search, v, gang, &rules.hard, rule, &needed))
+                });
+            }
+            if let Some(rule) = options.into_iter().next() {
+                rules.hard.push(rule);
+                kept.push(Derived { kind, ranks: group.ranks.clone() });
             }
         }
     }
     kept
 }
 
+/// Whether the user has put any of the group's GPUs into segments.
 fn has_stated_segments(gang: &Gang, group: &Group) -> bool {
-    let overlaps = |other: &Group| other.ranks.start < group.ranks.end && group.ranks.start < other.ranks.end;
-    gang.root.walk().any(|other| overlaps(other) && other.segments.iter().any(|segment| segment.required))
+    let shares_gpus = |other: &Group| {
+        let shared = other.ranks.start.max(group.ranks.start)..other.ranks.end.min(group.ranks.end);
+        shared.into_iter().any(|rank| gang.members[rank].shape.requests.accelerators() > 0)
+    };
+    gang.root.walk().any(|other| other.segments.iter().any(|segment| segment.required) && shares_gpus(other))
 }
 
 /// The runs of several pods that groups of `span` consecutive GPUs join. A pod that two groups share joins both.
@@ -53,7 +67,7 @@ fn ties(gang: &Gang, group: &Group, span: u64) -> Arc<[Range<usize>]> {
 /// The depths to try, and whether nodes must have that level's label.
 ///
 /// Where only NVLink levels lie below the widest one, an unlabelled node's stand-in there is exactly its own NVLink
-/// domain, so one rule serves a mixed fleet. Otherwise the labelled domains are used if they can be, or else hosts.
+/// domain, so one rule serves a mixed fleet. Otherwise a gang uses either the labelled domains or single hosts.
 fn nvlink_depths(topology: &Topology) -> Vec<(usize, bool)> {
     let (levels, host) = (topology.levels(), (topology.host_depth(), false));
     match levels.iter().position(|level| level.link == Link::Nvlink) {
@@ -63,8 +77,16 @@ fn nvlink_depths(topology: &Topology) -> Vec<(usize, bool)> {
     }
 }
 
-fn could_ever_fit(search: &mut Search, gang: &Gang, rules: &[Rule], chosen: &[bool]) -> bool {
-    search.from(Vantage::Ever, |search| {
-        Problem::new(search, gang, rules, chosen).is_ok_and(|problem| search.fits(&problem) != Err(Miss::Certain))
+fn fits<'g>(
+    search: &mut Search,
+    vantage: Vantage,
+    gang: &Gang,
+    rules: &[Rule<'g>],
+    rule: &Rule<'g>,
+    chosen: &[bool],
+) -> bool {
+    let rules: Vec<_> = rules.iter().chain([rule]).cloned().collect();
+    search.from(vantage, |search| {
+        Problem::new(search, gang, &rules, chosen).is_ok_and(|problem| search.fits(&problem) != Err(Miss::Certain))
     })
 }

@@ -1,8 +1,11 @@
 //! Finds the rule that keeps a gang from fitting, and what would change that.
 
-use super::problem::Problem;
-use super::rules::{self, Rule};
+use std::ops::Range;
+
+use super::problem::{Class, Problem};
+use super::rules::Rule;
 use super::search::{Miss, Search};
+use super::sizes::indivisible;
 use super::table::Table;
 use crate::fleet::{DomainId, Tree, Vantage};
 use crate::{Gang, Hint, Limit, Name, Parallelism, Shortfall};
@@ -11,7 +14,7 @@ use crate::{Gang, Hint, Limit, Name, Parallelism, Shortfall};
 struct Binding {
     group: Name,
     limit: Limit,
-    class: Option<usize>,
+    class: Option<Class>,
     derived: Option<Parallelism>,
 }
 
@@ -35,53 +38,73 @@ pub(super) fn shortfall(
     };
     // If the gang can never fit, what other work holds now is beside the point.
     let vantage = if waiting_helps == Some(false) { Vantage::Idle } else { Vantage::Now };
-    let class = class.map(|class| &problem.classes[class]);
+    let ceiling = (vantage == Vantage::Idle).then(|| search.from(vantage, |search| binding(search, problem, rules)));
+    let ceiling = ceiling
+        .filter(|idle| idle.limit != limit && idle.group == group && idle.class.is_some())
+        .map(|idle| idle.limit);
+    let class = class.as_ref();
     let exclusions =
         search.from(vantage, |search| class.map(|class| search.open(class)).map(|id| search.table(id).census()));
     let (pod, exclusions) = (class.map(|class| class.shape.requests.clone()), exclusions.unwrap_or_default());
-    Shortfall { group, limit, derived, pod, exclusions, waiting_helps, hint, growing: gang.is_running() }
+    Shortfall { group, limit, ceiling, derived, pod, exclusions, waiting_helps, hint, growing: gang.is_running() }
 }
 
-/// Tries the plainest explanations first: one domain too small, then the cluster, then too few whole segments.
+/// Counts each class of pod alone, then those that are nearly alike together, then all GPUs.
 fn binding(search: &mut Search, problem: &Problem, rules: &[Rule]) -> Binding {
-    let ids: Vec<_> = problem.classes.iter().map(|class| search.open(class)).collect();
-    let facts = Facts { tree: search.tree(), tables: ids.iter().map(|&id| search.table(id)).collect(), problem };
-    let kind = |rule: &Rule| rule.derived.as_ref().map(|listed| listed.kind);
-    let on = |rule: &Rule, (limit, class): (Limit, usize)| {
-        let whole_gang = problem.slots_of(&rule.group.ranks) == problem.all();
-        Binding {
-            group: if whole_gang { Name::default() } else { rule.group.name.clone() },
-            limit,
-            class: Some(class),
-            derived: kind(rule),
-        }
+    let counted = by_class(search, problem, rules).or_else(|| by_class(search, &problem.relaxed()?, rules));
+    counted.unwrap_or_else(|| {
+        let facts = Facts::new(search, problem);
+        let (floor, needs) = (problem.floor(problem.all()), problem.needs(problem.all()));
+        let within = (floor > 0).then(|| facts.level(floor));
+        let (limit, derived) = match facts.too_few_accelerators(floor) {
+            Some((need, free)) => (Limit::Accelerators { need, free, within }, None),
+            None => (
+                Limit::Combination { pods: needs.iter().map(|need| need.1).sum(), within },
+                rules.iter().find_map(kind),
+            ),
+        };
+        Binding { group: Name::default(), limit, class: None, derived }
+    })
+}
+
+fn kind(rule: &Rule) -> Option<Parallelism> {
+    rule.derived.as_ref().map(|listed| listed.kind)
+}
+
+/// Tries the plainest explanations first: one domain too small, then the cluster, then too few whole segments of one
+/// rule, and then of all the rules on one level.
+fn by_class(search: &mut Search, problem: &Problem, rules: &[Rule]) -> Option<Binding> {
+    let facts = Facts::new(search, problem);
+    let of_gang = |(limit, class): (Limit, usize), derived| Binding {
+        group: Name::default(),
+        limit,
+        class: Some(problem.classes[class].clone()),
+        derived,
     };
-    let needs = problem.needs(problem.all());
-    rules
-        .iter()
-        .find_map(|rule| Some(on(rule, facts.domain_too_small(rule)?)))
-        .or_else(|| {
-            let fits = |class: usize| facts.tables[class].row(DomainId::ROOT).fit;
-            let &(class, need) = needs.iter().find(|&&(class, need)| fits(class) < need)?;
-            Some(Binding {
-                group: Name::default(),
-                limit: Limit::Cluster { need, fits: fits(class) },
-                class: Some(class),
-                derived: None,
-            })
-        })
-        .or_else(|| rules.iter().find_map(|rule| Some(on(rule, facts.too_few_segments(rule)?))))
-        .unwrap_or_else(|| {
-            let floor = problem.floor(problem.all());
-            let within = (floor > 0).then(|| facts.level(floor));
-            let limit = Limit::Combination { pods: needs.iter().map(|need| need.1).sum(), within };
-            Binding {
-                group: Name::default(),
-                limit,
-                class: (needs.len() == 1).then(|| needs[0].0),
-                derived: rules.iter().find_map(kind),
-            }
-        })
+    let on = |rule: &Rule, found: (Limit, usize)| match problem.slots_of(&rule.ranks) == problem.all() {
+        true => of_gang(found, kind(rule)),
+        false => Binding { group: rule.group.name.clone(), ..of_gang(found, kind(rule)) },
+    };
+    let in_cluster = || {
+        let fits = |class: usize| facts.tables[class].row(DomainId::ROOT).fit;
+        let (class, need) = problem.needs(problem.all()).into_iter().find(|&(class, need)| fits(class) < need)?;
+        Some(of_gang((Limit::Cluster { need, fits: fits(class) }, class), None))
+    };
+    let in_segments = |rule: &Rule| {
+        let ties = rule.ties().map(|tie| problem.slots_of(&tie));
+        Some(on(rule, facts.too_few_segments(rule, problem.slots_of(&rule.ranks), ties)?))
+    };
+    let on_level = |rule: &Rule| {
+        let parts = problem.parts(problem.all(), rule.depth.checked_sub(1)?).filter(|part| part.len() > 1);
+        Some(of_gang(facts.too_few_segments(rule, problem.all(), parts)?, kind(rule)))
+    };
+    let mut one_a_level: Vec<_> = rules.iter().filter(|rule| rule.depth > problem.floor(problem.all())).collect();
+    one_a_level.sort_by_key(|rule| rule.depth);
+    one_a_level.dedup_by_key(|rule| rule.depth);
+    (rules.iter().find_map(|rule| Some(on(rule, facts.domain_too_small(rule)?))))
+        .or_else(in_cluster)
+        .or_else(|| rules.iter().filter(|rule| rule.segment.is_some()).find_map(in_segments))
+        .or_else(|| one_a_level.into_iter().find_map(on_level))
 }
 
 struct Facts<'a> {
@@ -91,7 +114,25 @@ struct Facts<'a> {
     problem: &'a Problem,
 }
 
-impl Facts<'_> {
+impl<'a> Facts<'a> {
+    fn new(search: &'a mut Search, problem: &'a Problem) -> Self {
+        let ids: Vec<_> = problem.classes.iter().map(|class| search.open(class)).collect();
+        Facts { tree: search.tree(), tables: ids.iter().map(|&id| search.table(id)).collect(), problem }
+    }
+
+    /// The GPUs needed, and the most that are free in one domain at `depth`.
+    fn too_few_accelerators(&self, depth: usize) -> Option<(u64, u64)> {
+        let pending = self.problem.slots.iter().filter(|slot| slot.bound.is_none());
+        let need = pending
+            .map(|slot| self.problem.classes[slot.class].shape.requests.accelerators())
+            .fold(0, u64::saturating_add);
+        let within =
+            self.problem.pin(self.problem.all()).map_or(DomainId::ROOT, |leaf| self.tree.ancestor(leaf, depth));
+        let (table, domains) = (self.tables.first()?, self.tree.descendants(within, depth, |_| true));
+        let free = domains.into_iter().map(|domain| u64::from(table.row(domain).free)).max()?;
+        (free < need).then_some((need, free))
+    }
+
     fn level(&self, depth: usize) -> Name {
         self.tree.topology().level_name(depth).into()
     }
@@ -150,12 +191,15 @@ impl Facts<'_> {
         })
     }
 
-    fn too_few_segments(&self, rule: &Rule) -> Option<(Limit, usize)> {
-        rule.segment?;
+    fn too_few_segments(
+        &self,
+        rule: &Rule,
+        all: Range<usize>,
+        ties: impl Iterator<Item = Range<usize>>,
+    ) -> Option<(Limit, usize)> {
         let problem = self.problem;
-        let open = rule.ties().map(|tie| problem.slots_of(&tie)).filter(|slots| problem.pin(slots.clone()).is_none());
+        let open = ties.filter(|slots| problem.pin(slots.clone()).is_none());
         let segments: Vec<_> = open.flat_map(|slots| problem.needs(slots)).collect();
-        let all = problem.slots_of(&rule.group.ranks);
         let floor = Some(problem.floor(all.clone())).filter(|&floor| floor < rule.depth).unwrap_or(0);
         let within = problem.pin(all.clone()).map_or(DomainId::ROOT, |leaf| self.tree.ancestor(leaf, floor));
         problem.needs(all).into_iter().find_map(|(class, _)| {
@@ -203,7 +247,7 @@ fn shrink(search: &mut Search, gang: &Gang, rules: &[Rule], chosen: &[bool]) -> 
     if gang.root.groups.len() > 1 || gang.root.walk().any(|group| group.work.is_some()) {
         return None;
     }
-    let joined = rules::indivisible(gang, rules);
+    let joined = indivisible(gang, rules);
     let ends: Vec<_> = (0..chosen.len()).filter(|&rank| chosen[rank] && !joined[rank]).collect();
     let first = |last: usize| -> Vec<_> { chosen.iter().enumerate().map(|(rank, &on)| on && rank <= last).collect() };
     let fitting = ends.partition_point(|&last| fits(search, gang, rules, &first(last)));

@@ -19,6 +19,7 @@ mod price;
 mod problem;
 mod rules;
 mod search;
+mod sizes;
 mod table;
 mod unlike;
 
@@ -27,11 +28,12 @@ pub(crate) use patience::Moment;
 pub(crate) use table::Tables;
 
 use crate::fleet::{Fleet, Vantage};
-use crate::{Assignment, Gang, MemberState, Placement, Prediction, Reason};
+use crate::{Assignment, Gang, Placement, Prediction, Reason};
 use price::Solution;
 use problem::Problem;
 use rules::{Rule, Rules};
 use search::{Miss, Search};
+use sizes::Sizes;
 
 /// What all the backtracking for one gang may take. Some tens of milliseconds.
 const STEPS: u64 = 2_000_000;
@@ -58,8 +60,8 @@ pub(crate) fn place(
 
     let search = &mut Search::new(fleet, tables, &gang.topology, Vantage::Now, STEPS);
     let derived = derived::add(search, gang, &mut rules);
-    let sizes = Sizes::of(gang, &rules.hard);
-    let chosen = sizes.chosen(sizes.largest(search, gang, &rules.hard));
+    let sizes = Sizes::of(gang, &rules);
+    let chosen = sizes.largest(search, gang, &rules.hard);
     let found = match solve(search, gang, &rules, &chosen)? {
         Ok(found) => found,
         Err((Miss::Certain, problem)) => {
@@ -68,11 +70,11 @@ pub(crate) fn place(
         }
         // If a side search found this very placement possible, the same search with its steps renewed finds it again.
         Err((Miss::OutOfSteps, problem)) => {
-            let retry = (!rules.soft.is_empty() || sizes.steps.len() > 1).then(|| search.renew(STEPS).any(&problem));
+            let retry = (!rules.soft.is_empty() || sizes.is_elastic()).then(|| search.renew(STEPS).any(&problem));
             Solution { leaves: retry.and_then(Result::ok).ok_or(Reason::SearchLimit { steps: STEPS })?, problem }
         }
     };
-    if let Some(reason) = patience::holding_out(search, moment, gang, &rules, &chosen, &found) {
+    if let Some(reason) = patience::holding_out(search, moment, gang, &rules, &sizes, &found) {
         return Err(Some(reason));
     }
     let pending = found.problem.slots.iter().zip(found.leaves).filter(|(slot, _)| slot.bound.is_none());
@@ -118,51 +120,6 @@ pub(crate) fn predict(fleet: &mut Fleet, tables: &mut Tables, gang: &Gang) -> Op
         Some(Prediction { step_s, best_step_s, model_assumed: group.work.as_ref()?.model.is_none() })
     });
     predictions.max_by(|a, b| a.slowdown().total_cmp(&b.slowdown()))
-}
-
-/// The sets of pending members that a gang may be given nodes for, each containing the one before.
-struct Sizes {
-    members: usize,
-    /// The mandatory ranks, then the optional ones from the lowest.
-    ranks: Vec<usize>,
-    /// How many of `ranks` each set takes. Past the minimum, a set ends only where a segment does.
-    steps: Vec<usize>,
-}
-
-impl Sizes {
-    fn of(gang: &Gang, rules: &[Rule]) -> Self {
-        let pending = (0..gang.members.len()).filter(|&rank| gang.members[rank].state == MemberState::Pending);
-        let mandatory = gang.mandatory();
-        let (mut ranks, optional): (Vec<_>, Vec<_>) = pending.partition(|&rank| mandatory[rank]);
-        let mut steps: Vec<_> = Some(ranks.len()).filter(|&count| count > 0).into_iter().collect();
-        if !optional.is_empty() {
-            let whole = rules::indivisible(gang, rules);
-            for run in optional.chunk_by(|&a, &b| whole[a..b].iter().all(|&joined| joined)) {
-                ranks.extend(run);
-                steps.push(ranks.len());
-            }
-        }
-        Sizes { members: gang.members.len(), ranks, steps }
-    }
-
-    /// How many members the largest set that fits has, or the smallest set if none does.
-    fn largest(&self, search: &mut Search, gang: &Gang, rules: &[Rule]) -> usize {
-        let mut fits = |count: usize| {
-            Problem::new(search, gang, rules, &self.chosen(count)).is_ok_and(|problem| search.surely_fits(&problem))
-        };
-        match self.steps[..] {
-            [] => 0,
-            [only] => only,
-            [.., all] if fits(all) => all,
-            [ref rest @ .., _] => rest[rest[1..].partition_point(|&count| fits(count))],
-        }
-    }
-
-    fn chosen(&self, count: usize) -> Vec<bool> {
-        let mut chosen = vec![false; self.members];
-        self.ranks[..count].iter().for_each(|&rank| chosen[rank] = true);
-        chosen
-    }
 }
 
 /// The hard rules, and each preference on a part of the gang at the tightest level that it can be met at.

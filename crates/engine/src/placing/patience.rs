@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::price::Solution;
 use super::rules::Rules;
 use super::search::Search;
+use super::sizes::Sizes;
 use crate::fleet::Vantage;
 use crate::{Gang, GangId, Millis, Patience, Reason};
 
@@ -28,13 +29,15 @@ pub(super) fn holding_out(
     moment: Moment,
     gang: &Gang,
     rules: &Rules,
-    chosen: &[bool],
+    sizes: &Sizes,
     found: &Solution,
 ) -> Option<Reason> {
     let patience = gang.timing.wait.filter(|_| !gang.has_bound())?;
     let is_over = |wait: Millis| moment.now >= gang.submitted.saturating_add(wait);
-    let ideal =
-        |search: &mut Search| search.from(Vantage::Idle, |search| super::solve(search, gang, rules, chosen).ok()?.ok());
+    let solve_idle = |search: &mut Search, chosen: &[bool]| {
+        search.from(Vantage::Idle, |search| super::solve(search, gang, rules, chosen).ok()?.ok())
+    };
+    let ideal = |search: &mut Search| solve_idle(search, &found.placed(gang));
     let slowdown = |search: &Search, ideal: &Solution| {
         let ratio = |group| Some(found.step_seconds(search, gang, group)? / ideal.step_seconds(search, gang, group)?);
         rules.layouts.iter().filter_map(|(group, _)| ratio(group)).fold(1.0, f64::max)
@@ -43,29 +46,34 @@ pub(super) fn holding_out(
         return None;
     }
     let best = ideal(search)?;
-    let (have, want) = (found.spread(search, rules.preferred), best.spread(search, rules.preferred));
+    // An empty cluster would start an elastic gang larger, and perhaps in as many domains.
+    let larger =
+        sizes.is_elastic().then(|| search.from(Vantage::Idle, |search| sizes.largest(search, gang, &rules.hard)));
+    let larger = larger.and_then(|chosen| solve_idle(search, &chosen));
+    let (have, want) =
+        (found.spread(search, rules.preferred), larger.as_ref().unwrap_or(&best).spread(search, rules.preferred));
     let depth = (0..have.len()).find(|&depth| have[depth] != want[depth]).filter(|&depth| have[depth] > want[depth]);
     let wider =
         depth.map(|depth| (search.tree().topology().level_name(depth).into(), have[depth] as u32, want[depth] as u32));
-    let Patience::For(wait) = patience else {
-        let factor = slowdown(search, &best);
-        let wait = ((factor - 1.0) * gang.timing.max_runtime.unwrap_or(ASSUMED_RUNTIME) as f64) as Millis;
-        if factor < NEGLIGIBLE || is_over(wait) {
-            return None;
-        }
-        let deadline = gang.submitted.saturating_add(wait);
-        let staying =
-            moment.gangs.values().filter(|other| other.timing.promised_end().is_some_and(|end| end > deadline));
-        let members = staying.flat_map(|other| &other.members).filter_map(|m| Some((m.node()?, &m.shape.requests)));
-        members.clone().for_each(|(node, requests)| search.try_load(node, requests, 1));
-        let by_then = ideal(search);
-        members.for_each(|(node, requests)| search.try_load(node, requests, -1));
-        let pays = slowdown(search, &by_then?) >= NEGLIGIBLE;
-        return pays.then_some(Reason::HoldingOut {
+    let factor = slowdown(search, &best);
+    let slowdown_percent = (factor >= NEGLIGIBLE).then(|| ((factor - 1.0) * 100.0).round() as u32);
+    if let Patience::For(wait) = patience {
+        return (wider.is_some() || slowdown_percent.is_some()).then_some(Reason::HoldingOut {
             wait,
             wider,
-            slowdown_percent: Some(((factor - 1.0) * 100.0).round() as u32),
+            slowdown_percent,
         });
-    };
-    wider.is_some().then_some(Reason::HoldingOut { wait, wider, slowdown_percent: None })
+    }
+
+    let wait = ((factor - 1.0) * gang.timing.max_runtime.unwrap_or(ASSUMED_RUNTIME) as f64) as Millis;
+    if slowdown_percent.is_none() || is_over(wait) {
+        return None;
+    }
+    let deadline = gang.submitted.saturating_add(wait);
+    let staying = moment.gangs.values().filter(|other| other.timing.promised_end().is_some_and(|end| end > deadline));
+    let members = staying.flat_map(|other| &other.members).filter_map(|m| Some((m.node()?, &m.shape.requests)));
+    members.clone().for_each(|(node, requests)| search.try_load(node, requests, 1));
+    let by_then = ideal(search);
+    members.for_each(|(node, requests)| search.try_load(node, requests, -1));
+    (slowdown(search, &by_then?) >= NEGLIGIBLE).then_some(Reason::HoldingOut { wait, wider, slowdown_percent })
 }

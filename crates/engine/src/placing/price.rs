@@ -22,6 +22,13 @@ pub(super) struct Solution {
 }
 
 impl Solution {
+    /// For each rank, whether this gives it a host that it did not have.
+    pub fn placed(&self, gang: &Gang) -> Vec<bool> {
+        let mut placed = vec![false; gang.members.len()];
+        self.problem.slots.iter().for_each(|slot| placed[slot.rank] = slot.bound.is_none());
+        placed
+    }
+
     /// How many domains it uses at each depth, from 0.
     pub fn spread(&self, search: &Search, deepest: usize) -> Vec<usize> {
         (0..=deepest).map(|depth| self.shares(search, depth, self.problem.all()).len()).collect()
@@ -35,13 +42,14 @@ impl Solution {
     }
 
     /// Seconds a step. A job that states no model is priced as one that would need its layout. `None` if the members
-    /// present do not make up the layout, as when an elastic gang with a fixed `dp` is short.
+    /// present do not make up the layout.
     pub fn step_seconds(&self, search: &Search, gang: &Gang, group: &Group) -> Option<f64> {
         let (tree, work, slots) = (search.tree(), group.work.as_ref()?, self.problem.slots_of(&group.ranks));
         let gpus = |slot: usize| gang.members[self.problem.slots[slot].rank].shape.requests.accelerators();
         let computing: Vec<_> =
             slots.filter(|&slot| gpus(slot) > 0).map(|slot| (self.leaves[slot], gpus(slot))).collect();
-        let layout = work.layout.resolve(computing.iter().fold(0, |sum, pod| pod.1.saturating_add(sum))).ok()?;
+        let layout =
+            work.layout.with_any_dp().resolve(computing.iter().fold(0, |sum, pod| pod.1.saturating_add(sum))).ok()?;
 
         let (mut ranks, mut path) = (Ranks::default(), Vec::new());
         for pods in computing.chunk_by(|a, b| a.0 == b.0) {
@@ -81,12 +89,11 @@ pub(super) fn fastest<'g>(
     held: &[Rule<'g>],
     found: Solution,
 ) -> Solution {
-    if rules.layouts.is_empty() || found.problem.pin(found.problem.all()).is_some() {
+    if rules.layouts.is_empty() {
         return found;
     }
     let spread = found.spread(search, rules.preferred);
-    let mut chosen = vec![false; gang.members.len()];
-    found.problem.slots.iter().for_each(|slot| chosen[slot.rank] = true);
+    let chosen = found.placed(gang);
     let mut tuner = Tuner { search, gang, held: held.to_vec(), chosen, spread, best: found };
     for (group, layout) in &rules.layouts {
         for depth in 1..=rules.preferred {
@@ -109,13 +116,14 @@ struct Tuner<'s, 'a, 'g> {
 
 impl<'g> Tuner<'_, '_, 'g> {
     fn tune(&mut self, group: &'g Group, layout: &Layout, depth: usize) {
-        let slots = self.best.problem.slots_of(&group.ranks);
+        let ranks = self.computing(group);
+        let slots = self.best.problem.slots_of(&ranks);
         let shares = self.best.shares(self.search, depth, slots.clone());
         let largest = shares.iter().copied().max().unwrap_or(0);
         if shares.len() < 2 || largest < 2 {
             return;
         }
-        let each = self.gang.members[group.ranks.end - 1].shape.requests.accelerators().max(1);
+        let each = self.gang.members[ranks.end - 1].shape.requests.accelerators().max(1);
         let whole_pods = layout
             .spans()
             .into_iter()
@@ -165,9 +173,15 @@ impl<'g> Tuner<'_, '_, 'g> {
         }
     }
 
+    /// The group's ranks without the launchers and the like at either end, which would put every block out of step.
+    fn computing(&self, group: &Group) -> std::ops::Range<usize> {
+        let mut ranks = group.ranks.clone().filter(|&rank| self.gang.members[rank].shape.requests.accelerators() > 0);
+        ranks.next().map_or(group.ranks.clone(), |first| first..ranks.next_back().unwrap_or(first) + 1)
+    }
+
     /// The placement with one more rule, if it is as compact.
     fn with_segments(&mut self, group: &'g Group, depth: usize, size: usize) -> Option<(Rule<'g>, Solution)> {
-        let rule = Rule { needs_label: false, ..Rule::new(group, depth, Some(size)) };
+        let rule = Rule { ranks: self.computing(group), needs_label: false, ..Rule::new(group, depth, Some(size)) };
         let rules: Vec<_> = self.held.iter().cloned().chain([rule.clone()]).collect();
         let problem = Problem::new(self.search, self.gang, &rules, &self.chosen).ok()?;
         let is_regular = |problem: &Problem| Run::of(problem, problem.all()).is_some();

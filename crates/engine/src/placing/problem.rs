@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::rules::Rule;
 use super::search::Search;
 use crate::fleet::{DomainId, Vantage};
-use crate::{Gang, Reason, Shape};
+use crate::{Gang, Name, Reason, Shape, is_accelerator};
 
 /// Pods that can use exactly the same places.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -19,6 +19,7 @@ pub(super) struct Class {
     pub labels: u32,
 }
 
+#[derive(Clone)]
 pub(super) struct Slot {
     pub rank: usize,
     /// An index into [`Problem::classes`].
@@ -69,6 +70,32 @@ impl Problem {
         Ok(problem)
     }
 
+    /// An easier problem, in which pods with the same GPUs and node filter all ask for the least that any of them does.
+    /// If that has no answer, neither has this. `None` if no two classes are so alike.
+    pub fn relaxed(&self) -> Option<Problem> {
+        let (mut classes, mut merged_into) = (Vec::<Class>::new(), Vec::new());
+        for class in &self.classes {
+            let Shape { requests, filter } = &*class.shape;
+            let is_like = |other: &Class| other.shape.filter == *filter && gpus(&other.shape).eq(gpus(&class.shape));
+            let at = classes.iter().position(is_like).unwrap_or(classes.len());
+            match classes.get_mut(at) {
+                Some(other) => {
+                    let least = requests
+                        .iter()
+                        .map(|(name, amount)| (name.clone(), amount.min(other.shape.requests.get(name))));
+                    let shape = Arc::new(Shape { requests: least.collect(), filter: filter.clone() });
+                    *other = Class { shape, labels: other.labels & class.labels };
+                }
+                None => classes.push(class.clone()),
+            }
+            merged_into.push(at);
+        }
+        (classes.len() < self.classes.len()).then(|| {
+            let slots = self.slots.iter().map(|slot| Slot { class: merged_into[slot.class], ..slot.clone() });
+            Problem { slots: slots.collect(), links: self.links.clone(), classes }
+        })
+    }
+
     pub fn all(&self) -> Range<usize> {
         0..self.slots.len()
     }
@@ -79,7 +106,7 @@ impl Problem {
     }
 
     pub fn links_in(&self, range: Range<usize>) -> &[u8] {
-        &self.links[range.start..range.end.saturating_sub(1).max(range.start)]
+        if range.is_empty() { &[] } else { &self.links[range.start..range.end - 1] }
     }
 
     /// The depth down to which all these slots share their domains. For a single slot, 0.
@@ -142,4 +169,8 @@ impl Problem {
         }
         Ok(())
     }
+}
+
+fn gpus(shape: &Shape) -> impl Iterator<Item = (&Name, u64)> {
+    shape.requests.iter().filter(|(name, _)| is_accelerator(name))
 }

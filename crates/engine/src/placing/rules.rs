@@ -6,14 +6,14 @@ use std::sync::Arc;
 use closeranks_cost::Layout;
 
 use crate::text::nearest;
-use crate::{
-    Gang, Group, HOST, MAX_MEMBERS, MAX_SHAPES, Minimum, Name, Parallelism, Patience, Preference, Reason, Topology,
-};
+use crate::{Gang, Group, HOST, MAX_MEMBERS, MAX_SHAPES, Name, Parallelism, Patience, Preference, Reason, Topology};
 
 /// Ranks that must share a domain at `depth`: all of the group's, or each run of `segment` of them.
 #[derive(Clone)]
 pub(super) struct Rule<'g> {
     pub group: &'g Group,
+    /// The group's, or the part of them that segments are counted over.
+    pub ranks: Range<usize>,
     pub depth: usize,
     pub segment: Option<usize>,
     /// Whether a node without the level's label is ruled out, rather than a domain of its own.
@@ -30,11 +30,11 @@ pub(super) struct Listed {
 
 impl<'g> Rule<'g> {
     pub fn new(group: &'g Group, depth: usize, segment: Option<usize>) -> Self {
-        Rule { group, depth, segment, needs_label: true, derived: None }
+        Rule { group, ranks: group.ranks.clone(), depth, segment, needs_label: true, derived: None }
     }
 
     pub fn ties(&self) -> impl Iterator<Item = Range<usize>> {
-        let (ranks, size) = (self.group.ranks.clone(), self.segment.unwrap_or(usize::MAX));
+        let (ranks, size) = (self.ranks.clone(), self.segment.unwrap_or(usize::MAX));
         let starts = if self.derived.is_some() { 0..0 } else { ranks.clone() };
         let regular = starts.step_by(size).map(move |start| start..start.saturating_add(size).min(ranks.end));
         regular.chain(self.derived.iter().flat_map(|listed| listed.ties.iter().cloned()))
@@ -83,21 +83,6 @@ impl<'g> Rules<'g> {
         }
         Ok(Rules { hard, soft, preferred: preferred.unwrap_or(topology.host_depth()), layouts: layouts(gang)? })
     }
-}
-
-/// For each rank, whether it and the next are only of use together: they share a segment, or a subgroup's minimum.
-pub(super) fn indivisible(gang: &Gang, rules: &[Rule]) -> Vec<bool> {
-    let segments = rules.iter().filter(|rule| rule.segment.is_some()).flat_map(Rule::ties);
-    let elastic = gang.root.walk().filter(|group| matches!(group.minimum, Minimum::Groups(_)));
-    let subgroups = elastic.flat_map(|parent| &parent.groups).map(|group| match group.minimum {
-        Minimum::Members(least) => group.ranks.start..group.ranks.end.min(group.ranks.start.saturating_add(least)),
-        Minimum::All | Minimum::Groups(_) => group.ranks.clone(),
-    });
-    let mut joined = vec![false; gang.members.len()];
-    for ranks in segments.chain(subgroups).filter(|ranks| !ranks.is_empty()) {
-        joined[ranks.start..ranks.end - 1].fill(true);
-    }
-    joined
 }
 
 fn layouts(gang: &Gang) -> Result<Vec<(&Group, Layout)>, Reason> {

@@ -42,7 +42,16 @@ impl<'a> Search<'a> {
     /// A host for each slot, compact down to the depth `preferred`.
     pub fn best(&mut self, problem: &Problem, preferred: usize) -> Result<Vec<DomainId>, Miss> {
         let weights = Weights::new(self.tree(), problem.slots.len(), preferred);
-        let Some((class, run)) = Run::of(problem, problem.all()) else { return unlike::place(self, problem, &weights) };
+        let Some((class, run)) = Run::of(problem, problem.all()) else {
+            // Backtracking is slow to prove a plain shortage among pods that are nearly alike; counting them is not.
+            let is_short = |search: &mut Self, relaxed: Problem| {
+                search.optionally(|search| search.fits(&relaxed)) == Err(Miss::Certain)
+            };
+            return match problem.relaxed().is_some_and(|relaxed| is_short(self, relaxed)) {
+                true => Err(Miss::Certain),
+                false => unlike::place(self, problem, &weights),
+            };
+        };
         let table = self.open(&problem.classes[class]);
         let scene =
             Scene { tree: self.tree(), table: self.table(table), weights: &weights, touched: &Touched::default() };

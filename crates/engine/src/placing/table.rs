@@ -76,6 +76,13 @@ impl Table {
 
     /// Compares putting `pods` into two domains of one depth, by the domains themselves and then by those above them.
     pub fn harm_order(&self, tree: &Tree, mut a: DomainId, mut b: DomainId, pods: u32) -> Ordering {
+        // Hosts differ in size, and a small one that is tighter is not worth breaking a whole rack for.
+        if tree.depth(a) == tree.host_depth() {
+            let breaks = |host: DomainId| [host, tree.parent(host)].map(|domain| self.row(domain).harm(pods).0);
+            if breaks(a) != breaks(b) {
+                return breaks(a).cmp(&breaks(b));
+            }
+        }
         while a != b {
             match self.row(a).harm(pods).cmp(&self.row(b).harm(pods)) {
                 Ordering::Equal => (a, b) = (tree.parent(a), tree.parent(b)),

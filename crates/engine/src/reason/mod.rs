@@ -76,6 +76,8 @@ pub struct Shortfall {
     /// The group that the rule is on; empty for the whole gang.
     pub group: Name,
     pub limit: Limit,
+    /// For a gang that can never fit, what would bind on an empty cluster, if that is something else.
+    pub ceiling: Option<Limit>,
     /// Set if the rule was not stated, but follows from the gang's layout.
     pub derived: Option<Parallelism>,
     /// What each of the pods in question requests, if they are alike.
@@ -117,6 +119,12 @@ pub enum Limit {
         fits: u32,
         within: Option<(Name, Name)>,
     },
+    /// Counts the GPUs of unlike pods, against those free in the cluster or in the best domain of the level `within`.
+    Accelerators {
+        need: u64,
+        free: u64,
+        within: Option<Name>,
+    },
     /// Each role and rule can be met alone, but not all at once.
     Combination {
         pods: u32,
@@ -156,10 +164,10 @@ impl Reason {
         match self {
             Reason::NoRoom(shortfall) => match shortfall.limit {
                 _ if shortfall.waiting_helps == Some(false) => "never_fits",
-                Limit::Cluster { .. } => "insufficient_capacity",
+                Limit::Cluster { .. } | Limit::Accelerators { within: None, .. } => "insufficient_capacity",
                 Limit::Domain { need, total, .. } if total < need => "insufficient_capacity",
                 Limit::Pinned { .. } => "domain_full",
-                Limit::Domain { .. } | Limit::Segments { .. } => "fragmented",
+                Limit::Domain { .. } | Limit::Segments { .. } | Limit::Accelerators { .. } => "fragmented",
                 Limit::Combination { .. } => "no_arrangement",
             },
             Reason::HoldingOut { .. } => "holding_out",

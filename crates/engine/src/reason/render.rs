@@ -15,13 +15,11 @@ impl Display for Reason {
             Reason::HoldingOut { wait, wider, slowdown_percent } => {
                 let spans = wider.iter().map(|(level, now, best)| format!("span {}, not {best}", counted(*now, level)));
                 let slower = slowdown_percent.iter().map(|percent| format!("take a predicted {percent}% longer"));
-                let (harm, minutes) =
-                    (spans.chain(slower).collect::<Vec<_>>().join(", and "), (*wait as u64).div_ceil(60_000));
-                write!(
-                    f,
-                    "It could start now but would {harm}, so it holds out until {} after its submission.",
-                    counted(minutes, "minute")
-                )
+                let (harm, seconds) =
+                    (spans.chain(slower).collect::<Vec<_>>().join(", and "), (*wait as u64).div_ceil(1000));
+                let until =
+                    if seconds < 120 { counted(seconds, "second") } else { counted((seconds + 30) / 60, "minute") };
+                write!(f, "It could start now but would {harm}, so it holds out until {until} after its submission.")
             }
             Reason::SearchLimit { steps } => write!(
                 f,
@@ -102,7 +100,10 @@ impl Display for Shortfall {
         }
         match self.waiting_helps {
             Some(true) => f.write_str(" It can start when other work ends.")?,
-            Some(false) => f.write_str(" It would not fit even if all other work ended.")?,
+            Some(false) => {
+                let ceiling = self.ceiling.as_ref().map_or(String::new(), |limit| format!(": then it {limit}"));
+                write!(f, " It would not fit even if all other work ended{ceiling}.")?;
+            }
             None => {}
         }
         self.hint.iter().try_for_each(|hint| write!(f, " {hint}."))
@@ -148,6 +149,12 @@ impl Display for Limit {
                     }
                     None => write!(f, ", and the cluster has {}", room(*fits)),
                 }
+            }
+            Limit::Accelerators { need, free, within: Some(level) } => {
+                write!(f, "needs {} in one {level}, and the best {level} has {free} free", counted(*need, "GPU"))
+            }
+            Limit::Accelerators { need, free, within: None } => {
+                write!(f, "needs {}, and the cluster has {free} free", counted(*need, "GPU"))
             }
             Limit::Combination { pods, within } => {
                 write!(f, "needs {}", counted(*pods, "pod"))?;

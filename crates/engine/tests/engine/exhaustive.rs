@@ -219,11 +219,29 @@ proptest! {
     }
 
     #[test]
+    fn every_mix_of_minimum_layout_and_wait_gets_a_valid_placement_or_a_reason(
+        mut case in prop_oneof![several_roles(), partly_bound()],
+        least in 0..8usize,
+        layout in prop::option::of(prop::sample::select(&["tp=1", "tp=2", "tp=3", "tp=2,pp=2", "ep=4"][..])),
+        wait in prop::option::of(prop_oneof![Just(Patience::Auto), Just(Patience::For(1))]),
+    ) {
+        case.gang.root.minimum = Minimum::Members(least.min(case.gang.members.len()));
+        case.gang.root.work = layout.map(|text| Work { layout: closeranks_cost::LayoutSpec::parse(text).unwrap(), model: None }.into());
+        case.gang.timing.wait = wait;
+        let mut world = case.world();
+        place(&mut world, case.gang.clone());
+        settle(&mut world);
+        let is_complete = !world.gang(&case.gang.id).unwrap().has_pending();
+        prop_assert!(is_complete || world.reason(&case.gang.id).is_some_and(|reason| reason.to_string().ends_with('.')));
+        prop_assert!(world.predict(&case.gang.id).is_none_or(|prediction| prediction.slowdown() >= 1.0));
+    }
+
+    #[test]
     fn elastic_gangs_start_as_large_as_fits_in_whole_segments(mut case in one_role(), least in 1..6usize) {
         let all = case.gang.members.len();
         let least = least.min(all);
         case.gang.root.minimum = Minimum::Members(least);
-        let whole = |count: &usize| case.gang.root.segments.iter().all(|segment| count.is_multiple_of(segment.size));
+        let whole = |count: &usize| case.gang.root.segments.first().is_none_or(|smallest| count.is_multiple_of(smallest.size));
         let mut sizes = (least..=all).rev().filter(|count| [least, all].contains(count) || whole(count));
         let expected = sizes.find(|&count| least_spread(&case, count).is_some()).unwrap_or(0);
         let placed = place(&mut case.world(), case.gang.clone());

@@ -102,6 +102,39 @@ fn where_an_even_split_does_not_fit_the_evenest_one_is_taken() {
 }
 
 #[test]
+fn a_launcher_or_a_member_that_is_bound_already_does_not_keep_a_gang_from_the_even_split() {
+    let cluster = || narrow_uplinks(racks(&[("z/b/A", "8888888"), ("z/b/B", "8888888")]));
+    let launched = doing("fsdp=64", Some("llama3-70b"), gang("launched", &[(1, 0), (8, 8)]));
+    assert_eq!(&place_in_racks(&mut cluster(), launched)[1..], "AAAABBBB");
+
+    let (mut world, mut begun) = (cluster(), doing("fsdp=64", Some("llama3-70b"), gang("begun", &[(8, 8)])));
+    bind(&mut world, &mut begun, 0, "z/b/A/n0");
+    assert_eq!(place_in_racks(&mut world, begun), "AAAABBBB");
+}
+
+#[test]
+fn an_elastic_gang_runs_whole_copies_of_its_model() {
+    for (free, expected) in [("88888", "AAAA.."), ("8", "......")] {
+        let mut elastic = doing("tp=8,pp=2,dp=3", None, gang("flex", &[(6, 8)]));
+        elastic.root.minimum = Minimum::Members(1);
+        assert_eq!(place_in_racks(&mut racks(&[("z/b/A", free)]), elastic), expected);
+    }
+}
+
+#[test]
+fn with_a_plain_level_below_nvlink_an_unlabelled_host_still_serves() {
+    let mut world = with_levels(racks(&[("z/b/A", "00"), ("z/-/B", "448")]), |levels| levels[1].link = Link::Nvlink);
+    assert_eq!(hosts(place(&mut world, doing("tp=8", None, gang("tp8", &[(2, 4)])))), "22");
+}
+
+#[test]
+fn a_fixed_wait_holds_out_for_a_faster_split_over_as_many_racks() {
+    let mut world = narrow_uplinks(racks(&[("z/b/A", "888"), ("z/b/B", "800")]));
+    let text = reason(&mut world, patient(Patience::For(90_000))).to_string();
+    assert!(text.starts_with("It could start now but would take a predicted") && text.contains("90 seconds"), "{text}");
+}
+
+#[test]
 fn pipeline_stages_are_kept_whole_in_their_racks() {
     let mut world = narrow_uplinks(racks(&[("z/b/A", "88888"), ("z/b/B", "88888")]));
     let staged = doing("pp=3,fsdp=16", Some("llama-3.1-70b"), gang("staged", &[(6, 8)]));
@@ -142,8 +175,9 @@ fn nodes_without_a_zone_label_are_not_priced_as_zones_apart() {
 fn a_gang_holds_out_until_its_deadline_or_until_the_rack_is_free() {
     for rack_frees in [false, true] {
         let mut world = fragmented();
+        let silent = Gang { timing: patient(Patience::For(30 * MINUTE)).timing, ..gang("patient", &[(4, 8)]) };
         assert_eq!(
-            reason(&mut world, patient(Patience::For(30 * MINUTE))).to_string(),
+            reason(&mut world, silent).to_string(),
             "It could start now but would span 2 racks, not 1, so it holds out until 30 minutes after its submission."
         );
         assert_eq!(world.next_deadline(), Some(30 * MINUTE));

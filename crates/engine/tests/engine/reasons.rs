@@ -33,7 +33,8 @@ fn a_gang_too_large_for_the_cluster_is_told_that_waiting_will_not_help() {
         (
             "never_fits",
             "It needs 4 pods, and the cluster has room for 2. Each pod takes 8 nvidia.com/gpu. Nodes: 1 not ready. \
-             It would not fit even if all other work ended. With 2 pods it would start now."
+             It would not fit even if all other work ended: then it needs 4 pods, and the cluster has room for 3. \
+             With 2 pods it would start now."
                 .into()
         )
     );
@@ -74,6 +75,30 @@ fn members_that_are_apart_already_take_no_others() {
     bind(&mut world, &mut split, 2, "z/b/B/n0");
     let nodes = ["z/b/A/n0".into(), "z/b/B/n0".into()];
     assert_eq!(reason(&mut world, split), Reason::AlreadySplit { level: "rack".into(), nodes });
+}
+
+#[test]
+fn a_shortage_across_roles_is_counted_in_pods_if_they_are_nearly_alike_and_else_in_gpus() {
+    let mut led = gang("led", &[(1, 8), (3, 8)]);
+    let requests = Resources::from_iter([(GPU, 8), (CPU, 1)]);
+    led.members[0].shape = Shape { requests, ..Shape::default() }.into();
+    let mut world = racks(&[("z/b/A", "8880")]);
+    world.set_node(Node { allocatable: Resources::from_iter([(GPU, 8), (CPU, 1)]), ..node("z/b/A/n0") });
+    assert!(told(&mut world, led).1.starts_with("It needs 4 pods, and the cluster has room for 3."));
+
+    let (code, text) = told(&mut world, gang("uneven", &[(2, 8), (3, 4)]));
+    assert!(
+        code == "insufficient_capacity" && text.starts_with("It needs 28 GPUs, and the cluster has 24 free."),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_role_wholly_above_the_minimum_has_no_part_in_the_reason() {
+    let mut elastic = gang("flex", &[(1, 8), (2, 5), (2, 8)]);
+    elastic.root.minimum = Minimum::Members(3);
+    elastic.root.groups[2].segments = Segment::parse_list("2@rack").unwrap();
+    assert_eq!(told(&mut racks(&[("z/b/A", "8833")]), elastic).0, "no_arrangement");
 }
 
 #[test]

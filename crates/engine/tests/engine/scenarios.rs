@@ -21,6 +21,30 @@ fn a_single_pod_takes_the_tightest_node_then_the_most_broken_rack_and_block() {
 }
 
 #[test]
+fn a_smaller_node_is_not_worth_breaking_a_whole_rack_for() {
+    let mut world = racks(&[("z/b/B", "80")]);
+    for name in ["z/b/A/n0", "z/b/A/n1"] {
+        world.set_node(Node { allocatable: gpus(4), ..node(name) });
+    }
+    assert_eq!(place_in_racks(&mut world, gang("one", &[(1, 1)])), "B");
+}
+
+#[test]
+fn a_large_gang_of_unlike_roles_takes_racks_that_hold_all_its_roles() {
+    let (full, short) = ("8".repeat(18), "8".repeat(17) + "0");
+    let mut world = racks(&[("z/b/A", &short), ("z/b/B", &short), ("z/b/C", &full), ("z/b/D", &full)]);
+    let placed = place_in_racks(&mut world, gang("led", &[(2, 4), (35, 8)]));
+    assert!(placed.chars().all(|rack| "CD".contains(rack)), "{placed}");
+}
+
+#[test]
+fn an_elastic_gang_with_nested_segments_takes_whole_inner_ones() {
+    let mut elastic = segmented("8@block,2@rack", gang("flex", &[(16, 8)]));
+    elastic.root.minimum = Minimum::Members(2);
+    assert_eq!(place_in_racks(&mut racks(&[("z/b/A", "8888888")]), elastic), "AAAAAA..........");
+}
+
+#[test]
 fn a_pod_without_gpus_stays_off_idle_gpu_nodes() {
     let mut world = racks(&[("z/b/A", "880")]);
     assert_eq!(place(&mut world, gang("launcher", &[(1, 0)])), ["z/b/A/n2"]);

@@ -46,8 +46,9 @@ impl Workload {
         if role.size == 0 {
             return Ok(group);
         }
-        let plain =
-            least == Minimum::All && each.segments.is_empty() && role.rules.segments.is_empty() && copy_work.is_none();
+        // Segments would replace the rules derived from a layout, which a rule on each Job does not.
+        let has_work = self.all_rules().any(|rules| rules.layout.is_some() || rules.model.is_some());
+        let plain = least == Minimum::All && each.segments.is_empty() && role.rules.segments.is_empty() && !has_work;
         if plain && role.copies > 1 {
             // A rule on each of many like Jobs is a rule on segments, and reads best as one in reasons.
             let required = each.required.iter().map(|level| (level, true));

@@ -38,6 +38,20 @@ fn a_layout_on_a_template_covers_its_role_and_takes_the_owners_model() {
 }
 
 #[test]
+fn a_rule_on_each_job_does_not_replace_the_derived_rules() {
+    let each = format!(
+        "metadata: {{annotations: {{closeranks.dev/required: zone}}}}, spec: {{parallelism: 2, {}}}",
+        template("", WHOLE)
+    );
+    let spec = format!("spec: {{replicatedJobs: [{{name: w, replicas: 2, template: {{{each}}}}}]}}");
+    let set =
+        object("jobset.x-k8s.io/v1alpha2", "JobSet", "j", "annotations: {closeranks.dev/parallelism: tp=16}", &spec);
+    let in_zone =
+        |name: &str| node(name, &format!("topology.kubernetes.io/zone: z, nvidia.com/gpu.clique: {}", &name[..1]), "");
+    assert_has(&plan(&["a0", "a1", "a2", "b0"].map(in_zone), &[set]).why("j"), "needs 2 segments of up to 2 pods");
+}
+
+#[test]
 fn bare_pods_share_one_layout() {
     let tags = "closeranks.dev/gang: g, closeranks.dev/gang-size: '2', closeranks.dev/parallelism: tp=8";
     let mut objects = ["p0", "p1"].map(|name| pod(name, &format!("annotations: {{{tags}}}"), HALF, "")).to_vec();

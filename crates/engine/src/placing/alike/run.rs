@@ -28,7 +28,7 @@ impl Run {
         let class = problem.sole_class(range.clone())?;
         let links = problem.links_in(range.clone());
         let floor = links.first().map_or(0, |&link| usize::from(link));
-        let mut run = Run { count: range.len() as u32, floor, granules: [1; MAX_LEVELS + 3] };
+        let mut run = Run { floor, ..Run::loose(range.len() as u32) };
         // A link looser than all before it ends the first segment of the level that they had in common.
         for (position, link) in (1u32..).zip(links.iter().map(|&link| usize::from(link))) {
             if link < run.floor {
@@ -44,6 +44,18 @@ impl Run {
             }
         }
         Some((class, run.tied_together()))
+    }
+
+    /// Pods with no rule at all.
+    pub fn loose(count: u32) -> Run {
+        Run { count, floor: 0, granules: [1; MAX_LEVELS + 3] }
+    }
+
+    /// Another number of pods in the same segments, leaving out those at `depth` and above.
+    pub fn stretched(mut self, count: u32, depth: usize) -> Run {
+        let inner = self.granules[depth + 1];
+        self.granules[..=depth].fill(inner);
+        Run { count, floor: 0, ..self }
     }
 
     /// `copies` of this run, each in its own domain or sharing one, if its segments are whole.

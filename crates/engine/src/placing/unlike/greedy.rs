@@ -6,6 +6,8 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use super::{Answer, Task};
 use crate::fleet::DomainId;
 use crate::placing::alike::{self, Run, Scene, Touched};
@@ -46,13 +48,31 @@ impl<'s, 'a> Greedy<'s, 'a> {
         greedy
     }
 
-    /// Leaves the fleet as it was.
+    /// Tries with and without each sketch of the whole gang, and leaves the fleet as it was.
     pub fn attempt(mut self, domain: DomainId) -> Result<Answer, Miss> {
+        let mut best = self.attempt_from(&[], domain);
+        if !matches!(best, Err(Miss::Certain)) && self.search.tree().depth(domain) < self.task.weights.preferred {
+            for sketch in self.task.sketches(self.search, domain, &self.touched) {
+                match (self.attempt_from(&sketch, domain), &best) {
+                    (Ok(other), Ok(so_far)) if other.spread >= so_far.spread => {}
+                    (Ok(other), _) => best = Ok(other),
+                    (Err(_), _) => {}
+                }
+            }
+        }
+        best
+    }
+
+    fn attempt_from(&mut self, sketch: &[DomainId], domain: DomainId) -> Result<Answer, Miss> {
+        let before = (self.tried.len(), self.entered.len());
+        sketch.iter().for_each(|&host| self.touch(host, usize::MAX));
         let placed = self.place_parts(self.task.problem.all(), domain);
-        let spread =
-            self.entered.iter().map(|&domain| self.task.weights.spread(self.search.tree().depth(domain))).sum();
-        self.undo((0, 0));
-        placed.map(|()| Answer { spread, leaves: self.leaves })
+        self.undo(before);
+        placed?;
+        let tree = self.search.tree();
+        let used: FxHashSet<_> = self.leaves.iter().flat_map(|&leaf| tree.path(leaf)).collect();
+        let spread = used.into_iter().map(|domain| self.task.weights.spread(tree.depth(domain))).sum();
+        Ok(Answer { spread, leaves: self.leaves.clone() })
     }
 
     /// Places a stretch inside `domain`. On failure nothing of it stays placed.

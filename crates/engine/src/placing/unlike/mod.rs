@@ -9,7 +9,9 @@ mod exhaustive;
 mod greedy;
 mod patch;
 mod ranks;
+mod sketch;
 
+use super::alike::Touched;
 use super::cost::{Cost, Weights};
 use super::problem::Problem;
 use super::search::{Miss, Search};
@@ -93,6 +95,18 @@ impl Task<'_> {
         let within = anchor.map_or(DomainId::ROOT, |anchor| search.tree().ancestor(anchor, depth));
         let mut candidates = self.candidates(search, self.problem.all(), within, depth);
         candidates.retain(|&domain| units.iter().all(|units| units.fit_in(search, self, domain)));
+
+        // Only a few candidates are compared, so those that a sketch of the whole gang would choose must be among them.
+        if candidates.len() > COMPARED && depth < self.weights.preferred {
+            for sketch in self.sketches(search, within, &Touched::default()) {
+                let chosen = sketch.first().map(|&host| search.tree().ancestor(host, depth));
+                if let Some(at) =
+                    candidates.iter().position(|&domain| Some(domain) == chosen).filter(|&at| at >= COMPARED)
+                {
+                    candidates[COMPARED - 2..=at].rotate_right(1);
+                }
+            }
+        }
 
         let (mut best, mut open, mut answers) = (None::<Answer>, Vec::new(), 0);
         let wanted = if depth >= self.weights.preferred { 1 } else { COMPARED };

@@ -1,0 +1,105 @@
+//! The sizes that an elastic gang may start at or grow to.
+
+use super::problem::Problem;
+use super::rules::{Rule, Rules};
+use super::search::Search;
+use crate::{Gang, MemberState, Minimum};
+
+/// The sets of pending members that a gang may be given nodes for, each containing the one before.
+pub(super) struct Sizes {
+    members: usize,
+    /// The mandatory ranks, then the optional ones from the lowest.
+    ranks: Vec<usize>,
+    /// How many of `ranks` each set takes. Past the minimum a set ends only where a segment does, and every set makes up
+    /// whole copies of the gang's layouts.
+    steps: Vec<usize>,
+}
+
+impl Sizes {
+    pub fn of(gang: &Gang, rules: &Rules) -> Self {
+        let pending = (0..gang.members.len()).filter(|&rank| gang.members[rank].state == MemberState::Pending);
+        let mandatory = gang.mandatory();
+        let (mut ranks, optional): (Vec<_>, Vec<_>) = pending.partition(|&rank| mandatory[rank]);
+        let mut steps: Vec<_> = Some(ranks.len()).filter(|&count| count > 0).into_iter().collect();
+        if !optional.is_empty() {
+            let whole = indivisible(gang, &rules.hard);
+            for run in optional.chunk_by(|&a, &b| whole[a..b].iter().all(|&joined| joined)) {
+                ranks.extend(run);
+                steps.push(ranks.len());
+            }
+        }
+        let mut sizes = Sizes { members: gang.members.len(), ranks, steps };
+        sizes.keep_whole_layouts(gang, rules);
+        sizes
+    }
+
+    pub fn is_elastic(&self) -> bool {
+        self.steps.len() > 1
+    }
+
+    /// The largest set that fits, or the smallest if none does.
+    pub fn largest(&self, search: &mut Search, gang: &Gang, rules: &[Rule]) -> Vec<bool> {
+        let mut fits = |count: usize| {
+            Problem::new(search, gang, rules, &self.chosen(count)).is_ok_and(|problem| search.surely_fits(&problem))
+        };
+        self.chosen(match self.steps[..] {
+            [] => 0,
+            [only] => only,
+            [.., all] if fits(all) => all,
+            [ref rest @ .., _] => rest[rest[1..].partition_point(|&count| fits(count))],
+        })
+    }
+
+    fn chosen(&self, count: usize) -> Vec<bool> {
+        let mut chosen = vec![false; self.members];
+        self.ranks[..count].iter().for_each(|&rank| chosen[rank] = true);
+        chosen
+    }
+
+    /// A job can run with a lower data degree, but not with part of one copy of its model.
+    fn keep_whole_layouts(&mut self, gang: &Gang, rules: &Rules) {
+        if !self.is_elastic() || rules.layouts.is_empty() {
+            return;
+        }
+        // The layout that each rank is in, if any; an inner one hides an outer.
+        let mut layout_of = vec![None; self.members];
+        rules.layouts.iter().enumerate().for_each(|(at, (group, _))| layout_of[group.ranks.clone()].fill(Some(at)));
+        let least =
+            |at: usize| rules.layouts[at].0.work.as_ref().map_or(1, |work| work.layout.with_any_dp().least_gpus());
+        let (mut remainders, mut partial) = (vec![0; rules.layouts.len()], 0usize);
+        let mut add = |rank: usize| {
+            if let Some(at) = layout_of[rank] {
+                let gpus = gang.members[rank].shape.requests.accelerators();
+                partial -= usize::from(remainders[at] > 0);
+                remainders[at] = gpus.saturating_add(remainders[at]) % least(at).max(1);
+                partial += usize::from(remainders[at] > 0);
+            }
+            partial == 0
+        };
+        let is_present =
+            |rank: &usize| matches!(gang.members[*rank].state, MemberState::Bound(_) | MemberState::Finished);
+        (0..self.members).filter(is_present).for_each(|rank| _ = add(rank));
+        let is_whole: Vec<_> = self.ranks.iter().map(|&rank| add(rank)).collect();
+        self.steps.retain(|&count| count == is_whole.len() || is_whole[count - 1]);
+    }
+}
+
+/// For each rank, whether it and the next are only of use together: they share the smallest of a group's segments, a
+/// tensor or expert group, or a subgroup's minimum.
+pub(super) fn indivisible(gang: &Gang, rules: &[Rule]) -> Vec<bool> {
+    let is_smallest = |rule: &&Rule| {
+        let stated = rule.group.segments.iter().filter(|segment| segment.required).map(|segment| segment.size);
+        rule.segment.is_some() && (rule.derived.is_some() || rule.segment == stated.min())
+    };
+    let segments = rules.iter().filter(is_smallest).flat_map(Rule::ties);
+    let elastic = gang.root.walk().filter(|group| matches!(group.minimum, Minimum::Groups(_)));
+    let subgroups = elastic.flat_map(|parent| &parent.groups).map(|group| match group.minimum {
+        Minimum::Members(least) => group.ranks.start..group.ranks.end.min(group.ranks.start.saturating_add(least)),
+        Minimum::All | Minimum::Groups(_) => group.ranks.clone(),
+    });
+    let mut joined = vec![false; gang.members.len()];
+    for ranks in segments.chain(subgroups).filter(|ranks| !ranks.is_empty()) {
+        joined[ranks.start..ranks.end - 1].fill(true);
+    }
+    joined
+}
