@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::fleet::{Fleet, NodeId};
 use crate::{Gang, GangId, Group, MemberState, Millis, Name, Patience, Reason, Shape, placing};
 
-/// All that a gang's outcome depends on, but for its age.
+/// All that decides whether a gang fits. How long it holds out depends on its age and run time as well.
 #[derive(PartialEq, Eq, Hash)]
 struct Ask {
     /// Set for a gang that is like no other.
@@ -21,21 +21,20 @@ struct Ask {
     root: Group,
     /// Runs of members of one shape, and whether they are pending.
     members: Vec<(Arc<Shape>, bool, usize)>,
-    wait: Option<(Patience, Option<Millis>)>,
+    wait: Option<Patience>,
 }
 
 impl Ask {
     fn of(gang: &Gang) -> Self {
         let is_fresh = gang.blocked.is_none() && gang.members.iter().all(|m| m.state == MemberState::Pending);
         let runs = gang.members.chunk_by(|a, b| a.state == b.state && a.shape == b.shape);
-        let runtime = |wait: Patience| gang.timing.max_runtime.filter(|_| wait == Patience::Auto);
         Ask {
             own: (!is_fresh).then(|| gang.id.clone()),
             topology: gang.topology.clone(),
             priority: gang.priority,
             root: gang.root.clone(),
             members: runs.map(|run| (run[0].shape.clone(), run[0].state == MemberState::Pending, run.len())).collect(),
-            wait: gang.timing.wait.map(|wait| (wait, runtime(wait))),
+            wait: gang.timing.wait,
         }
     }
 }
@@ -53,8 +52,18 @@ pub(crate) struct Cohort {
     pub accelerators: u64,
     /// The nodes of its bound members.
     bound: Vec<Name>,
-    reason: Option<Reason>,
-    deadline: Option<Millis>,
+    verdict: Verdict,
+}
+
+/// Why a cohort's gangs got no nodes when they were last tried.
+#[derive(Default)]
+pub(crate) struct Verdict {
+    /// Of those that hold out, each for a time of its own.
+    pub own: FxHashMap<GangId, Reason>,
+    /// Of the rest.
+    pub shared: Option<Reason>,
+    /// When the first stops holding out.
+    pub deadline: Option<Millis>,
 }
 
 #[derive(Default)]
@@ -80,7 +89,7 @@ impl Waiting {
                 .filter(|(m, needed)| *needed && m.state == MemberState::Pending);
             let accelerators = needed.fold(0u64, |sum, (m, _)| sum.saturating_add(m.shape.requests.accelerators()));
             let bound = gang.members.iter().filter_map(|member| member.node().cloned()).collect();
-            let cohort = Cohort { ask, gangs: BTreeSet::new(), accelerators, bound, reason: None, deadline: None };
+            let cohort = Cohort { ask, gangs: BTreeSet::new(), accelerators, bound, verdict: Verdict::default() };
             self.cohorts.insert(CohortId(self.made), cohort);
             CohortId(self.made)
         });
@@ -112,7 +121,8 @@ impl Waiting {
     }
 
     pub fn reason(&self, gang: &GangId) -> Option<&Reason> {
-        self.cohorts.get(&self.cohort_of(gang)?)?.reason.as_ref()
+        let verdict = &self.cohorts.get(&self.cohort_of(gang)?)?.verdict;
+        verdict.own.get(gang).or(verdict.shared.as_ref())
     }
 
     pub fn due(&self) -> impl Iterator<Item = CohortId> {
@@ -123,11 +133,11 @@ impl Waiting {
         self.deadlines.first().map(|&(at, _)| at)
     }
 
-    pub fn park(&mut self, id: CohortId, reason: Option<Reason>, deadline: Option<Millis>) {
+    pub fn park(&mut self, id: CohortId, verdict: Verdict) {
         self.wake(id);
         if let Some(cohort) = self.cohorts.get_mut(&id) {
-            (cohort.reason, cohort.deadline) = (reason, deadline);
-            self.deadlines.extend(deadline.map(|at| (at, id)));
+            self.deadlines.extend(verdict.deadline.map(|at| (at, id)));
+            cohort.verdict = verdict;
         }
         self.due.remove(&id);
     }
@@ -148,21 +158,20 @@ impl Waiting {
         let mut verdicts = FxHashMap::<&Shape, bool>::default();
         let parked =
             self.cohorts.iter().filter(|(id, cohort)| cohort.accelerators <= accelerators && !self.due.contains(id));
-        let helped = parked.filter(|(_, cohort)| cohort.reason.as_ref().is_none_or(Reason::may_pass_with_room)).filter(
-            |(_, cohort)| {
+        let helped = parked
+            .filter(|(_, cohort)| cohort.verdict.shared.as_ref().is_none_or(Reason::may_pass_with_room))
+            .filter(|(_, cohort)| {
                 let mut pending = cohort.ask.members.iter().filter(|run| run.1).map(|run| &*run.0);
                 pending.any(|shape| {
                     *verdicts.entry(shape).or_insert_with(|| placing::fits_any(fleet, shape, relieved.iter().copied()))
                 }) || cohort.bound.iter().any(|node| fleet.find(node).is_some_and(|node| relieved.contains(&node)))
-            },
-        );
+            });
         helped.map(|(&id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.wake(id));
     }
 
     fn wake(&mut self, id: CohortId) {
         if let Some(cohort) = self.cohorts.get_mut(&id) {
-            cohort.reason = None;
-            cohort.deadline.take().map(|at| self.deadlines.remove(&(at, id)));
+            std::mem::take(&mut cohort.verdict).deadline.map(|at| self.deadlines.remove(&(at, id)));
             self.due.insert(id);
         }
     }

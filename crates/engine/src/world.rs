@@ -1,15 +1,15 @@
 //! Everything the engine knows, kept current one event at a time.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use rustc_hash::FxHashSet;
 
 use crate::fleet::{Fleet, NodeId};
 use crate::placing::{self, Moment, Tables};
-use crate::waiting::Waiting;
+use crate::waiting::{Verdict, Waiting};
 use crate::{
-    DomainView, Gang, GangId, MemberState, Millis, Name, Node, NodeView, Placement, Plan, Prediction, Reason,
+    DomainView, Gang, GangId, MemberState, Millis, Name, Node, NodeView, Patience, Placement, Plan, Prediction, Reason,
     Resources, Spread, Topology, Wait, ordering,
 };
 
@@ -18,6 +18,7 @@ pub struct World {
     fleet: Fleet,
     tables: Tables,
     gangs: BTreeMap<GangId, Gang>,
+    ends: BTreeSet<(Millis, GangId)>,
     waiting: Waiting,
     now: Millis,
     /// Nodes that may offer more than they did in the last cycle.
@@ -85,12 +86,15 @@ impl World {
         if gang.has_pending() || gang.blocked.is_some() {
             self.waiting.add(&gang);
         }
+        self.ends.extend(gang.timing.promised_end().map(|end| (end, gang.id.clone())));
         self.gangs.insert(gang.id.clone(), gang);
     }
 
     pub fn remove_gang(&mut self, id: &GangId) -> Option<Gang> {
         self.waiting.remove(id);
-        self.gangs.remove(id)
+        let gang = self.gangs.remove(id)?;
+        gang.timing.promised_end().map(|end| self.ends.remove(&(end, id.clone())));
+        Some(gang)
     }
 
     /// Has the next cycle try every waiting gang, which brings the numbers in their reasons up to date.
@@ -106,7 +110,7 @@ impl World {
     /// Leaves a gang and those like it out of cycles, with this reason, until it changes or something could help it.
     pub fn park(&mut self, id: &GangId, reason: Reason) {
         if let Some(cohort) = self.waiting.cohort_of(id) {
-            self.waiting.park(cohort, Some(reason), None);
+            self.waiting.park(cohort, Verdict { shared: Some(reason), ..Verdict::default() });
         }
     }
 
@@ -123,7 +127,7 @@ impl World {
     }
 
     fn cycle(&mut self, explain: bool) -> Plan {
-        let World { fleet, tables, gangs, waiting, now, relieved } = self;
+        let World { fleet, tables, gangs, ends, waiting, now, relieved } = self;
         // A gang that is to be explained is tried even if the GPUs are plainly too few, to bring its numbers up to date.
         let room = |fleet: &Fleet| if explain { u64::MAX } else { fleet.free_accelerators() };
         if !relieved.is_empty() {
@@ -140,7 +144,7 @@ impl World {
             .filter_map(|(at, (_, line))| Some(Reverse((ordering::turn(fleet, line.peek()?), at))));
         let mut heads: BinaryHeap<_> = heads.collect();
 
-        let (mut plan, mut held, mut parked) = (Plan::default(), Vec::new(), Vec::new());
+        let (mut plan, mut held, mut parked) = (Plan::default(), Vec::new(), BTreeMap::<_, Verdict>::new());
         while let Some(Reverse((_, at))) = heads.pop() {
             let (cohort, line) = &mut lines[at];
             let Some(gang) = line.next() else { continue };
@@ -148,7 +152,7 @@ impl World {
             let outcome = if hopeless {
                 Err(None)
             } else {
-                placing::place(fleet, tables, Moment { now: *now, gangs }, gang, explain)
+                placing::place(fleet, tables, Moment { now: *now, gangs, ends }, gang, explain)
             };
             match outcome {
                 Ok(placement) => {
@@ -162,15 +166,24 @@ impl World {
                     plan.placements.push(placement);
                 }
                 Err(reason) => {
-                    if let Some(reason) = reason.as_ref().filter(|_| explain) {
-                        let wait = |gang: &Gang| Wait { gang: gang.id.clone(), reason: reason.clone() };
-                        plan.waits.extend([gang].into_iter().chain(line).map(wait));
+                    let verdict = parked.entry(*cohort).or_default();
+                    if let Some(Reason::HoldingOut { wait, .. }) = reason {
+                        let until = gang.submitted.saturating_add(wait);
+                        verdict.deadline = Some(verdict.deadline.map_or(until, |earlier| earlier.min(until)));
                     }
-                    let deadline = match reason {
-                        Some(Reason::HoldingOut { wait, .. }) => Some(gang.submitted.saturating_add(wait)),
-                        _ => None,
-                    };
-                    parked.push((*cohort, reason, deadline));
+                    let is_own =
+                        gang.timing.wait == Some(Patience::Auto) && matches!(reason, Some(Reason::HoldingOut { .. }));
+                    if let Some(reason) = reason.as_ref().filter(|_| explain) {
+                        let others = line.by_ref().take(if is_own { 0 } else { usize::MAX });
+                        let wait = |gang: &Gang| Wait { gang: gang.id.clone(), reason: reason.clone() };
+                        plan.waits.extend([gang].into_iter().chain(others).map(wait));
+                    }
+                    if is_own {
+                        verdict.own.extend(reason.map(|reason| (gang.id.clone(), reason)));
+                        heads.extend(line.peek().map(|next| Reverse((ordering::turn(fleet, next), at))));
+                    } else {
+                        verdict.shared = reason;
+                    }
                 }
             }
             tables.trim();
@@ -179,8 +192,8 @@ impl World {
         for (node, demand) in held {
             fleet.add_load(node, &demand, -1);
         }
-        for (cohort, reason, deadline) in parked {
-            waiting.park(cohort, reason, deadline);
+        for (cohort, verdict) in parked {
+            waiting.park(cohort, verdict);
         }
         plan
     }

@@ -1,6 +1,6 @@
 //! Whether a gang that could start should hold out for a better placement.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::price::Solution;
 use super::rules::Rules;
@@ -19,6 +19,8 @@ const NEGLIGIBLE: f64 = 1.01;
 pub(crate) struct Moment<'a> {
     pub now: Millis,
     pub gangs: &'a BTreeMap<GangId, Gang>,
+    /// The running gangs that have promised when they end.
+    pub ends: &'a BTreeSet<(Millis, GangId)>,
 }
 
 /// With slowdown `x` and run time `R`, starting now costs `(x - 1) R`, so `auto` waits at most that long: never more
@@ -70,7 +72,8 @@ pub(super) fn holding_out(
         return None;
     }
     let deadline = gang.submitted.saturating_add(wait);
-    let staying = moment.gangs.values().filter(|other| other.timing.promised_end().is_some_and(|end| end > deadline));
+    let staying =
+        moment.ends.iter().rev().take_while(|(end, _)| *end > deadline).filter_map(|(_, id)| moment.gangs.get(id));
     let members = staying.flat_map(|other| &other.members).filter_map(|m| Some((m.node()?, &m.shape.requests)));
     members.clone().for_each(|(node, requests)| search.try_load(node, requests, 1));
     let by_then = ideal(search);

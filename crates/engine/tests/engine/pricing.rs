@@ -211,3 +211,14 @@ fn auto_waits_as_long_as_the_slowdown_would_cost_unless_the_racks_are_promised_f
         assert_eq!(world.next_deadline(), holds_out.then_some(loss));
     }
 }
+
+#[test]
+fn a_short_job_on_auto_starts_while_an_older_long_one_holds_out() {
+    let mut world = fragmented();
+    world.set_time(MINUTE);
+    world.set_gang(patient(Patience::Auto));
+    let mut short = Gang { id: id("short"), submitted: 1, ..patient(Patience::Auto) };
+    short.timing.max_runtime = Some(1);
+    assert_eq!(place_in_racks(&mut world, short), "AABB");
+    assert_eq!(world.reason(&id("patient")).map(Reason::code), Some("holding_out"));
+}
