@@ -22,6 +22,24 @@ pub(crate) struct TopologySpec {
     /// From the widest to the narrowest. The level "host" is always implied last.
     #[schemars(length(max = 16))]
     pub levels: Vec<LevelSpec>,
+    /// The links between the domains of the widest level, such as those between regions.
+    pub cluster: Option<FiguresSpec>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FiguresSpec {
+    /// GB/s for each GPU, in each direction.
+    #[schemars(range(min = 0.001))]
+    pub bandwidth: Option<f64>,
+    /// One way, as a duration such as "75ms".
+    pub latency: Option<String>,
+    /// The ratio by which these links carry less than the nodes below them can send.
+    #[schemars(range(min = 1))]
+    pub oversubscription: Option<f64>,
+    /// The share of the bandwidth that large collectives reach.
+    #[schemars(range(min = 0.001, max = 1))]
+    pub efficiency: Option<f64>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]

@@ -6,7 +6,7 @@ use closeranks_engine::text::nearest;
 use closeranks_engine::{Figures, Level, Link, Name, Reason, Topology};
 
 use crate::api::KaiTopologySpec;
-use crate::crd::{LevelSpec, LinkSpec, TopologySpec};
+use crate::crd::{FiguresSpec, LevelSpec, LinkSpec, TopologySpec};
 use crate::inference::LabelCounts;
 use crate::rules::{Dialect, clipped, malformed};
 
@@ -25,6 +25,8 @@ impl Declared {
     pub fn native(spec: &TopologySpec) -> Self {
         let level = |level: &LevelSpec| {
             let name = level.name.as_deref().unwrap_or(&level.node_label);
+            let LevelSpec { bandwidth, oversubscription, efficiency, .. } = *level;
+            let stated = FiguresSpec { bandwidth, latency: level.latency.clone(), oversubscription, efficiency };
             Ok(Level {
                 required: level.required.unwrap_or(false),
                 link: match level.link {
@@ -32,15 +34,17 @@ impl Declared {
                     Some(LinkSpec::Efa) => Link::Efa,
                     _ => Link::Network,
                 },
-                figures: figures(level).map_err(|why| format!("in level `{}`, {why}", clipped(name)))?,
+                figures: figures(&stated).map_err(|why| format!("in level `{}`, {why}", clipped(name)))?,
                 ..Level::new(name, level.node_label.as_str())
             })
         };
         let has_slices = spec.levels.iter().any(|level| level.slice_nodes.is_some());
-        match spec.levels.iter().map(level).collect::<Result<_, String>>() {
-            Ok(levels) => Declared { has_slices, ..Declared::of(levels) },
-            Err(why) => Declared::broken(&why),
-        }
+        let levels = spec.levels.iter().map(level).collect::<Result<_, String>>().and_then(|levels| {
+            let cluster =
+                figures(&spec.cluster.clone().unwrap_or_default()).map_err(|why| format!("in cluster, {why}"))?;
+            Ok(Declared::of(levels).levels?.with_cluster_figures(cluster))
+        });
+        Declared { levels, has_slices }
     }
 
     pub fn kai(spec: &KaiTopologySpec) -> Self {
@@ -60,7 +64,7 @@ impl Declared {
     }
 }
 
-fn figures(level: &LevelSpec) -> Result<Figures, String> {
+fn figures(level: &FiguresSpec) -> Result<Figures, String> {
     let within = |what: &str, value: Option<f64>, least: f64, most: f64| match value {
         Some(value) if !(least..=most).contains(&value) => {
             Err(format!("{what} must be from {least} to {most}, not {value}"))

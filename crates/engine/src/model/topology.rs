@@ -77,6 +77,8 @@ pub enum TopologyError {
 pub struct Topology {
     levels: Vec<Level>,
     host: Level,
+    /// Of the links between the widest level's domains.
+    cluster: Figures,
 }
 
 impl Topology {
@@ -101,7 +103,11 @@ impl Topology {
         if levels.iter().any(|level| &*level.name == HOST) {
             return Err(TopologyError::HostNameTaken);
         }
-        Ok(Topology { levels, host })
+        Ok(Topology { levels, host, cluster: Figures::default() })
+    }
+
+    pub fn with_cluster_figures(self, cluster: Figures) -> Self {
+        Topology { cluster, ..self }
     }
 
     /// The levels above the host.
@@ -133,14 +139,16 @@ impl Topology {
 
     /// These levels as the cost model sees them, under a first tier for the whole cluster.
     pub fn fabric(&self, gpu: Gpu) -> Fabric {
-        let tier = |level: &Level| {
-            let Figures { bandwidth_gb_s, latency_us, oversubscription, efficiency } = level.figures;
+        let tier = |name: &str, nvlink: bool, figures: Figures| {
+            let Figures { bandwidth_gb_s, latency_us, oversubscription, efficiency } = figures;
+            Tier { name: name.to_owned(), nvlink, bandwidth_gb_s, latency_us, oversubscription, efficiency }
+        };
+        let levels = self.with_host().map(|level| {
             // The model knows that regions and zones are far apart by those names, whatever a site calls them.
             let name = level.label.strip_prefix("topology.kubernetes.io/").unwrap_or(&level.name);
-            let name = if &*level.label == HOST_LABEL { HOST } else { name }.to_owned();
-            Tier { name, nvlink: level.link == Link::Nvlink, bandwidth_gb_s, latency_us, oversubscription, efficiency }
-        };
-        let tiers = [Tier::named(self.level_name(0))].into_iter().chain(self.with_host().map(tier)).collect();
+            tier(if &*level.label == HOST_LABEL { HOST } else { name }, level.link == Link::Nvlink, level.figures)
+        });
+        let tiers = [tier(self.level_name(0), false, self.cluster)].into_iter().chain(levels).collect();
         let network = if self.levels.iter().any(|level| level.link == Link::Efa) {
             Network::Congested
         } else {
@@ -162,6 +170,6 @@ impl Topology {
 impl Default for Topology {
     /// Hosts, and nothing above them.
     fn default() -> Self {
-        Topology { levels: Vec::new(), host: Level::new(HOST, HOST_LABEL) }
+        Topology { levels: Vec::new(), host: Level::new(HOST, HOST_LABEL), cluster: Figures::default() }
     }
 }

@@ -102,3 +102,16 @@ fn a_levels_figures_change_the_prediction_and_absurd_ones_are_refused() {
         assert_has(&load(&[topology(level)]).err().unwrap(), words);
     }
 }
+
+#[test]
+fn the_links_between_the_widest_domains_have_figures_of_their_own() {
+    let step = |sizes: &[usize], cluster: &str| {
+        let topology = topology("").replace("spec: {", &format!("spec: {{cluster: {{{cluster}}}, "));
+        let mut planned =
+            plan(&racks(sizes), &[topology, job("closeranks.dev/model: llama3-8b", "parallelism: 2,", WHOLE, "")]);
+        let id = planned.gang("j").id.clone();
+        planned.0.index.predict(&id).unwrap().step_s
+    };
+    assert!(step(&[1, 1], "latency: 75ms") > 1.1 * step(&[1, 1], ""));
+    assert_eq!(step(&[2], "latency: 75ms"), step(&[2], ""));
+}
