@@ -10,7 +10,7 @@ const EXPERTS: &[&str] = &["num_local_experts", "n_routed_experts", "num_experts
 /// Where multimodal models keep their language model.
 const NESTS: [&str; 4] = ["text_config", "llm_config", "language_config", "thinker_config"];
 /// Families whose MLP has two matrices. Nearly all newer ones have three.
-const UNGATED: [&str; 17] = [
+const UNGATED: &[&str] = &[
     "gpt2",
     "gptj",
     "gpt_neo",
@@ -28,9 +28,15 @@ const UNGATED: [&str; 17] = [
     "codegen",
     "persimmon",
     "apertus",
+    "arcee",
+    "RefinedWeb",
+    "RefinedWebModel",
+    "distilbert",
+    "xlm-roberta",
+    "vit",
 ];
 /// Families that tie their embeddings unless they say otherwise.
-const TIED: [&str; 14] = [
+const TIED: &[&str] = &[
     "gpt2",
     "gpt_neo",
     "gpt_bigcode",
@@ -45,6 +51,18 @@ const TIED: [&str; 14] = [
     "gemma2",
     "gemma3_text",
     "cohere",
+    "cohere2",
+    "RefinedWeb",
+    "RefinedWebModel",
+    "distilbert",
+    "xlm-roberta",
+];
+/// A nested config omits the sizes that are its family's defaults: layers, hidden, heads, KV heads, a head's width, the
+/// MLP's, and the vocabulary. Zero follows from the others.
+const OMITTED: [(&str, [u32; 7]); 3] = [
+    ("llama", [32, 4096, 32, 0, 0, 11_008, 32_000]),
+    ("mistral", [32, 4096, 32, 8, 0, 14_336, 32_000]),
+    ("gemma3_text", [26, 2304, 8, 4, 256, 9216, 262_208]),
 ];
 
 struct Config<'a>(&'a Map<String, Value>);
@@ -89,17 +107,13 @@ impl Model {
         if config.flag("is_encoder_decoder") == Some(true) {
             return Err("encoder-decoder models are not supported; give a shape such as params=11B instead".into());
         }
-        let needed = |keys: &[&'static str]| match config.size(keys)? {
-            0 => Err(format!("the config has no {} (nor {})", keys[0], keys[1..].join(", "))),
-            size => Ok(size),
-        };
         let family = config.0.get("model_type").and_then(Value::as_str).unwrap_or("custom");
         let one_kv_head =
             config.flag("multi_query") == Some(true) && config.flag("new_decoder_architecture") != Some(true);
         let mut model = Model {
             name: family.into(),
-            layers: needed(LAYERS)?,
-            hidden: needed(HIDDEN)?,
+            layers: config.size(LAYERS)?,
+            hidden: config.size(HIDDEN)?,
             heads: config.size(&["num_attention_heads", "n_head", "n_heads", "num_heads"])?,
             kv_heads: match one_kv_head {
                 true => 1,
@@ -108,6 +122,7 @@ impl Model {
                     "num_kv_heads",
                     "n_kv_heads",
                     "kv_n_heads",
+                    "n_head_kv",
                     "multi_query_group_num",
                 ])?,
             },
@@ -128,6 +143,18 @@ impl Model {
                 .unwrap_or(TIED.contains(&family)),
             ..Model::default()
         };
+        if !std::ptr::eq(config.0, top.0) {
+            fill_omitted(family, &mut model);
+        }
+        for (size, keys) in [(model.layers, LAYERS), (model.hidden, HIDDEN)] {
+            if size == 0 {
+                return Err(format!("the config has no {} (nor {})", keys[0], keys[1..].join(", ")));
+            }
+        }
+        // The first Qwen states the width of its gate and its up projection together.
+        if family == "qwen" {
+            model.ffn /= 2;
+        }
         if let kv_rank @ 1.. = config.size(&["kv_lora_rank"])? {
             model.latent = Some(Latent {
                 query_rank: config.size(&["q_lora_rank"])?,
@@ -144,8 +171,25 @@ impl Model {
     }
 }
 
+fn fill_omitted(family: &str, model: &mut Model) {
+    let Some((_, defaults)) = OMITTED.iter().find(|(name, _)| *name == family) else { return };
+    let Model { layers, hidden, heads, kv_heads, head_dim, ffn, vocab, .. } = model;
+    for (size, default) in [layers, hidden, heads, kv_heads, head_dim, ffn, vocab].into_iter().zip(defaults) {
+        if *size == 0 {
+            *size = *default;
+        }
+    }
+}
+
 fn read_experts(config: &Config<'_>, family: &str, model: &mut Model) -> Result<(), String> {
-    model.top_k = config.size(&["num_experts_per_tok", "experts_per_token", "moe_top_k", "moe_topk", "moe_k"])?;
+    model.top_k = config.size(&[
+        "num_experts_per_tok",
+        "num_experts_per_token",
+        "experts_per_token",
+        "moe_top_k",
+        "moe_topk",
+        "moe_k",
+    ])?;
     model.expert_ffn = config.size(&["moe_intermediate_size", "intermediate_size", "ffn_hidden_size"])?;
     // Llama 4 always has one shared expert, and does not say so.
     let shared = config.size(&["n_shared_experts", "num_shared_experts", "moe_num_shared_experts"])?;
@@ -155,9 +199,19 @@ fn read_experts(config: &Config<'_>, family: &str, model: &mut Model) -> Result<
         width => width,
     };
     let listed = config.0.get("mlp_only_layers").and_then(Value::as_array).map_or(0, |layers| layers.len() as u32);
-    let dense = config.size(&["first_k_dense_replace", "num_dense_layers"])?.saturating_add(listed);
-    let every = config.size(&["decoder_sparse_step", "interleave_moe_layer_step", "expert_layer_period"])?;
-    model.moe_layers = model.layers.saturating_sub(dense) / every.max(1);
+    let dense =
+        config.size(&["first_k_dense_replace", "num_dense_layers", "moe_layer_start_index"])?.saturating_add(listed);
+    let every = config.size(&[
+        "decoder_sparse_step",
+        "interleave_moe_layer_step",
+        "expert_layer_period",
+        "moe_layer_interval",
+        "moe_layer_freq",
+    ])?;
+    model.moe_layers = match config.0.get("moe_layer_freq").and_then(Value::as_array) {
+        Some(marks) => marks.iter().filter(|mark| mark.as_u64() == Some(1)).count() as u32,
+        None => model.layers.saturating_sub(dense) / every.max(1),
+    };
     if model.moe_layers == 0 {
         model.experts = 0;
     }

@@ -111,7 +111,9 @@ impl Model {
 
     /// Fills in the sizes that were left out with their usual values, and checks the rest.
     pub(crate) fn completed(mut self) -> Result<Model, String> {
-        if let (Some(total), 0, 0) = (self.stated_parameters, self.layers, self.hidden) {
+        if let (Some(total), 0, 0) =
+            (self.stated_active_parameters.or(self.stated_parameters), self.layers, self.hidden)
+        {
             // A dense layer has 12 h^2 parameters, and published models are about 100 times as wide as deep.
             let layers = (total as f64 / 120_000.0).cbrt().round().max(1.0);
             (self.layers, self.hidden) = (layers as u32, (layers * 100.0 / 128.0).ceil() as u32 * 128);
@@ -132,6 +134,19 @@ impl Model {
                 return Err("latent attention needs kv-rank".into());
             }
         }
+        let totals =
+            self.stated_parameters.zip(self.stated_active_parameters).filter(|(total, active)| total != active);
+        if let Some((total, active)) = totals {
+            if active > total {
+                return Err("active-params is more than params".into());
+            }
+            if self.experts == 0 {
+                // Published models have at most about 60% of their active parameters in routed experts.
+                or(&mut self.top_k, 8);
+                let experts = f64::from(self.top_k) * (1.0 + (total - active) as f64 / (0.6 * active as f64));
+                self.experts = (experts.ceil() as u64).min(LARGEST).next_power_of_two() as u32;
+            }
+        }
         if self.experts > 0 {
             or(&mut self.moe_layers, self.layers);
             or(&mut self.top_k, self.experts.min(2));
@@ -141,7 +156,25 @@ impl Model {
                 return Err(format!("top-k is {}, but there are only {} experts", self.top_k, self.experts));
             }
         }
+        if let Some((total, active)) = totals {
+            self.size_experts(total as f64, active as f64)?;
+        }
         Ok(self)
+    }
+
+    /// Makes the experts as wide as it takes for those that a token does not use to be the gap between the totals.
+    fn size_experts(&mut self, total: f64, active: f64) -> Result<(), String> {
+        let matrices = if self.gated { 3.0 } else { 2.0 };
+        let unused = f64::from(self.moe_layers) * f64::from(self.experts.saturating_sub(self.top_k));
+        let width = (total - active) / (unused * matrices * f64::from(self.hidden));
+        self.expert_ffn = width.round().clamp(1.0, LARGEST as f64) as u32;
+        if (self.parameters() / total - 1.0).abs() > 0.02 {
+            let (top_k, experts) = (self.top_k, self.experts);
+            return Err(format!(
+                "params and active-params cannot both hold when a token uses {top_k} of {experts} experts"
+            ));
+        }
+        Ok(())
     }
 }
 

@@ -87,6 +87,15 @@ pub fn calibrate(benchmark: &Benchmark, known: &Known) -> Result<Calibration, St
              GPU a node, measures a NIC itself"
         ));
     }
+    if benchmark.collective == Collective::AllReduce {
+        let ring = (gpus - 1) as f64 / (gpus - members).max(1) as f64;
+        if ring > 1.15 {
+            notes.push(format!(
+                "all-reduces are priced as flat rings, so with these figures one like this is predicted to move its \
+                 bytes {ring:.1} times as slowly as it did; a benchmark on more hosts closes the gap"
+            ));
+        }
+    }
     if reach != Reach::Network && gpu.is_some_and(|gpu| bandwidth_gb_s > gpu.nvlink_gb_s) {
         notes.push("it beats NVLink's line rate by reducing in the switch, which helps all-reduce only".into());
     }

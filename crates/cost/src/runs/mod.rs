@@ -71,6 +71,7 @@ impl Run {
             "pp",
             "vp",
             "dp",
+            "fsdp",
             "zero",
             "step_s",
             "tokens_s_gpu",
@@ -84,8 +85,7 @@ impl Run {
         if heading.len() < 4 || Run::columns().any(|name| words::squeezed(name) == heading) {
             return None;
         }
-        let aliases =
-            [("batch", "global_batch"), ("batchsize", "global_batch"), ("seqlength", "seq_len"), ("fsdp", "zero")];
+        let aliases = [("batch", "global_batch"), ("batchsize", "global_batch"), ("seqlength", "seq_len")];
         let alias = aliases.into_iter().find(|(alias, _)| *alias == heading).map(|(_, name)| name);
         alias.or_else(|| Run::columns().find(|name| strsim::damerau_levenshtein(&words::squeezed(name), &heading) == 1))
     }
@@ -121,11 +121,18 @@ impl Run {
             };
             model.set(&key, text).map_err(|error| error.replacen(&key, column, 1))?;
         }
-        model.stated_parameters = number("params_b")?.map(|billions| (billions * 1e9) as u64);
+        let (total_b, active_b) = (number("params_b")?, number("active_params_b")?);
+        model.stated_parameters = total_b.map(|billions| (billions * 1e9) as u64).or(model.stated_parameters);
+        // Totals this far apart mean experts, even if the row describes none.
+        if let Some((_, active)) =
+            total_b.zip(active_b).filter(|(total, active)| model.experts == 0 && *active < 0.8 * total)
+        {
+            model.stated_active_parameters = Some((active * 1e9) as u64);
+        }
         let zero = cell("zero").map(|text| words::whole("zero", text, 0, 3)).transpose()?;
-        model.training.sharded_optimizer = zero != Some(0);
+        model.training.sharded_optimizer = zero.map_or(model.training.sharded_optimizer, |stage| stage > 0);
         let mut model = model.completed()?;
-        settle_totals(&mut model, number("active_params_b")?);
+        settle_totals(&mut model, active_b);
 
         let mut gpu = Gpu::parse(cell("gpu").ok_or("gpu is missing")?)?;
 
@@ -136,12 +143,12 @@ impl Run {
         gpu.nic_gb_s = number("node_nic_gbps")?.map_or(gpu.nic_gb_s, |gbps| gbps / 8.0 / f64::from(gpu.gpus_per_node));
 
         let gpus = whole("gpus")?.ok_or("gpus is missing")?;
-        let degrees =
-            ["tp", "cp", "ep", "etp", "pp", "vp", "dp"].map(|key| Ok(format!("{key}={}", whole(key)?.unwrap_or(1))));
+        let degrees = ["tp", "cp", "ep", "etp", "pp", "vp", "fsdp", "dp"]
+            .map(|key| Ok(format!("{key}={}", whole(key)?.unwrap_or(1))));
         let degrees = degrees.into_iter().collect::<Result<Vec<String>, String>>()?;
-        let stated = if cell("dp").is_some() { &degrees[..] } else { &degrees[..6] };
+        let stated = if cell("dp").is_some() { &degrees[..] } else { &degrees[..7] };
         let mut layout = LayoutSpec::parse(&stated.join(","))?.resolve(gpus)?;
-        if zero == Some(3) {
+        if zero == Some(3) && layout.fsdp == 1 {
             (layout.dp, layout.fsdp) = (1, layout.dp);
         }
 

@@ -84,6 +84,19 @@ fn a_benchmark_gives_the_rate_of_one_gpus_link() {
 }
 
 #[test]
+fn a_calibration_says_when_the_model_will_not_reproduce_its_benchmark() {
+    let notes = |hosts: u32, each: u32| {
+        let factor = 2.0 - 2.0 / f64::from(hosts * each);
+        calibrated(&log(hosts, each, "NVIDIA H100", "sum -1", factor, 20.0)).unwrap().notes.concat()
+    };
+    // A ring sends 2 x 15/16 of the message between two hosts of 8, and a reduction inside each first sends it once.
+    assert!(notes(2, 8).contains("1.9 times as slowly"));
+    for (hosts, each) in [(1, 8), (2, 1), (16, 8)] {
+        assert!(!notes(hosts, each).contains("as slowly"), "{hosts} x {each}");
+    }
+}
+
+#[test]
 fn a_log_may_hold_several_tables_or_lack_its_ranks() {
     let (reduce, gather) = (log(1, 4, "A100", "sum -1", 1.5, 100.0), log(2, 8, "A100", "none -1", 0.9375, 100.0));
     let both = nccl::read(&format!("{reduce}{gather}")).unwrap();

@@ -52,6 +52,36 @@ fn presets_have_the_sizes_in_their_names() {
 }
 
 #[test]
+fn both_stated_totals_hold() {
+    for (text, total, active, experts) in [
+        ("params=671B,active-params=37B", 671e9, 37e9, 256),
+        ("params=235B,active-params=22B,experts=128,top-k=8", 235e9, 22e9, 128),
+        ("mixtral-8x7b,params=100B,active-params=30B", 100e9, 30e9, 8),
+        ("params=8B,active-params=8B", 8e9, 8e9, 0),
+    ] {
+        let model = model(text);
+        assert_near(model.parameters(), total, 0.001);
+        assert_near(model.active_parameters(), active, 0.001);
+        assert_eq!(model.experts, experts, "{text}");
+    }
+}
+
+#[test]
+fn a_run_keeps_what_its_cells_state() {
+    let run = |cells: &[(&str, &'static str)]| {
+        let cells = [cells, &[("gpu", "H100"), ("gpus", "64")]].concat();
+        closeranks_cost::runs::Run::from_row(|name| Some(cells.iter().find(|cell| cell.0 == name)?.1)).unwrap()
+    };
+    let sparse = run(&[("params_b", "671"), ("active_params_b", "37")]).model;
+    assert_near(sparse.parameters(), 671e9, 0.001);
+    assert_near(sparse.active_parameters(), 37e9, 0.001);
+    let named = run(&[("model", "llama3-8b,params=16B,zero=0")]).model;
+    assert_near(named.parameters(), 16e9, 0.001);
+    assert!(!named.training.sharded_optimizer);
+    assert_eq!(run(&[("model", "llama3-8b"), ("fsdp", "8")]).layout, layout("fsdp=8,dp=8", 64));
+}
+
+#[test]
 fn a_bad_model_says_what_is_wrong() {
     for (text, message) in [
         ("lama3-70b", "did you mean \"llama3-70b\"?"),
@@ -60,6 +90,9 @@ fn a_bad_model_says_what_is_wrong() {
         ("mixtral-8x7b,top-k=9", "only 8 experts"),
         ("llama3-8b,recompute=ful", "did you mean \"full\"?"),
         ("params=nan", "a count such as 70B"),
+        ("params=8B,active-params=37B", "more than params"),
+        ("mixtral-8x7b,params=100B,active-params=5B", "cannot both hold"),
+        ("mixtral-8x7b,top-k=8,params=100B,active-params=50B", "cannot both hold"),
         ("seq=1,llama3-8b", "must come first"),
     ] {
         let error = Model::parse(text).unwrap_err();
@@ -96,6 +129,32 @@ fn configs_of_several_families_give_their_parameters() {
                 "interleave_moe_layer_step": 2}}"#,
             400.7e9,
             17.2e9,
+        ),
+        (
+            r#"{"model_type": "qwen", "num_hidden_layers": 32, "hidden_size": 4096, "num_attention_heads": 32,
+                "intermediate_size": 22016, "kv_channels": 128, "vocab_size": 151936}"#,
+            7.72e9,
+            7.72e9,
+        ),
+        (
+            r#"{"model_type": "RefinedWeb", "n_layer": 60, "hidden_size": 8192, "n_head": 128, "n_head_kv": 8,
+                "vocab_size": 65024}"#,
+            41.3e9,
+            41.3e9,
+        ),
+        (
+            r#"{"text_config": {"model_type": "gemma3_text", "num_hidden_layers": 34, "hidden_size": 2560,
+                "intermediate_size": 10240}}"#,
+            3.88e9,
+            3.88e9,
+        ),
+        (r#"{"model_type": "llava", "text_config": {"model_type": "llama", "vocab_size": 32064}}"#, 6.74e9, 6.74e9),
+        (
+            r#"{"model_type": "ernie4_5_moe", "num_hidden_layers": 54, "hidden_size": 8192, "num_attention_heads": 64,
+                "num_key_value_heads": 8, "intermediate_size": 28672, "moe_intermediate_size": 3584, "moe_k": 8,
+                "moe_num_experts": 64, "moe_layer_start_index": 3, "vocab_size": 103424}"#,
+            299.5e9,
+            47.9e9,
         ),
     ] {
         let model = Model::from_hf_config(json).unwrap();
