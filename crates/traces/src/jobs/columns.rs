@@ -69,15 +69,18 @@ const ROLES: [(Role, &str, &[&str]); 12] = [
             "gpus numgpus numgpu ngpus ngpu gpunum gpucount gpunumber numberofgpus numofgpus noofgpus totalgpus \
              gpustotal allocgpus allocatedgpus gpusallocated numchips accelerators numaccelerators",
             "alloctres",
-            "allocgres tres gres",
+            "allocgres tres",
             "requestedgpus gpusrequested reqgpus reqgpu gpureq gpurequested gpudemand reqtres",
-            "gpu chips reqgres nvidiacomgpu",
+            "gpu chips reqgres nvidiacomgpu gpusused usedgpus gpusrequired requiredgpus gpusneeded",
         ],
     ),
     (
         Role::GpusPerWorker,
         "gpus-per-worker",
-        &["gpusperworker gpuperworker gpuspernode gpupernode gpusperpod gpuperpod gpusperreplica gpurequest"],
+        &[
+            "gpusperworker gpuperworker gpuspernode gpupernode gpusperpod gpuperpod gpusperreplica gpurequest",
+            "gres trespernode",
+        ],
     ),
     (Role::Workers, "workers", &["workers workernum numworkers workercount replicas numreplicas pods numpods"]),
     (Role::Nodes, "nodes", &["nodes nodenum numnodes nnodes nodecount numberofnodes allocnodes", "reqnodes"]),
@@ -97,6 +100,11 @@ impl Role {
 
     /// The heading's standing for this role, lowest best, and the unit that it names.
     fn rank(self, key: &str) -> Option<(usize, Option<TimeUnit>)> {
+        let bare = || ["job", "task"].iter().find_map(|prefix| key.strip_prefix(prefix)).filter(|_| self != Role::Id);
+        self.rank_exactly(key).or_else(|| self.rank_exactly(bare()?))
+    }
+
+    fn rank_exactly(self, key: &str) -> Option<(usize, Option<TimeUnit>)> {
         ROLES[self as usize].2.iter().enumerate().find_map(|(rank, names)| {
             let fits = |name| if self.is_time() { unit_after(key, name) } else { (key == name).then_some(None) };
             let unit = names.split(' ').filter_map(fits).min_by_key(Option::is_some)?;

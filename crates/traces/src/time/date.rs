@@ -17,22 +17,49 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+/// Hours east of UTC. `CST` and `IST` name several zones; a trace keeps to one, and only its gaps matter.
+const ZONES: [(&str, f64); 21] = [
+    ("pst", -8.0),
+    ("pdt", -7.0),
+    ("mst", -7.0),
+    ("mdt", -6.0),
+    ("cst", -6.0),
+    ("cdt", -5.0),
+    ("est", -5.0),
+    ("edt", -4.0),
+    ("bst", 1.0),
+    ("cet", 1.0),
+    ("cest", 2.0),
+    ("eet", 2.0),
+    ("eest", 3.0),
+    ("msk", 3.0),
+    ("ist", 5.5),
+    ("hkt", 8.0),
+    ("sgt", 8.0),
+    ("jst", 9.0),
+    ("kst", 9.0),
+    ("aest", 10.0),
+    ("aedt", 11.0),
+];
 
 /// The instant that `text` names. `order` matters only where the year is not first and the month is a number.
 pub fn read(text: &str, order: DateOrder) -> Option<f64> {
     let mut scanner = Scanner(text);
     // Each with its count of digits.
     let mut numbers: Vec<(i32, usize)> = Vec::with_capacity(3);
-    let (mut month, mut clock, mut zone) = (None, None, 0.0);
+    let (mut month, mut clock, mut zone, mut named_zone) = (None, None, None, None);
     loop {
         scanner.0 = scanner.0.trim_start_matches(|c: char| c.is_whitespace() || c == ',');
         let has_date = numbers.len() + usize::from(month.is_some()) == 3;
         match scanner.0.bytes().next() {
             None => break,
-            Some(b'+' | b'-') if clock.is_some() => zone = scanner.zone()?,
+            Some(b'+' | b'-') if clock.is_some() => zone = Some(scanner.zone()?),
+            Some(b':') if has_date && clock.is_none() => scanner.0 = &scanner.0[1..],
             Some(b'-' | b'/' | b'.' | b'_') if clock.is_none() => scanner.0 = &scanner.0[1..],
             Some(b'0'..=b'9') => match scanner.digits() {
-                digits if scanner.0.starts_with(':') && clock.is_none() => clock = Some(scanner.clock(digits)?),
+                digits if digits.len() <= 2 && scanner.0.starts_with(':') && clock.is_none() => {
+                    clock = Some(scanner.clock(digits)?)
+                }
                 digits if digits.len() == 6 && has_date && clock.is_none() => clock = Some(packed_clock(digits)?),
                 digits if matches!(digits.len(), 8 | 14) && numbers.is_empty() => {
                     for part in [&digits[..4], &digits[4..6], &digits[6..8]] {
@@ -50,7 +77,10 @@ pub fn read(text: &str, order: DateOrder) -> Option<f64> {
                     clock = Some(seconds % 43_200.0 + if half == "pm" { 43_200.0 } else { 0.0 });
                 }
                 word if abbreviates(word, &WEEKDAYS).is_some() => {}
-                word => month = Some(abbreviates(word, &MONTHS)? as i32 + 1),
+                word => match ZONES.iter().find(|(name, _)| *name == word) {
+                    Some((_, hours)) => named_zone = Some(hours * 3600.0),
+                    None => month = Some(abbreviates(word, &MONTHS)? as i32 + 1),
+                },
             },
         }
     }
@@ -69,6 +99,7 @@ pub fn read(text: &str, order: DateOrder) -> Option<f64> {
         _ => return None,
     };
     let date = jiff::civil::Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?).ok()?;
+    let zone = zone.or(named_zone).unwrap_or(0.0);
     Some(date.duration_since(jiff::civil::date(1970, 1, 1)).as_secs_f64() + clock.unwrap_or(0.0) - zone)
 }
 

@@ -32,6 +32,14 @@ fn fields_are_recognised_without_a_header_or_named_by_a_flag() {
 }
 
 #[test]
+fn a_gres_request_is_for_each_node() {
+    for heading in ["gres", "TRES_PER_NODE"] {
+        let found = trace(&format!("submit,duration,nodes,{heading}\n0,9,2,gpu:8\n5,9,1,gres/gpu:a100:2\n"), "");
+        assert_eq!(found.jobs.iter().map(|job| job.gpus).collect::<Vec<_>>(), [16, 2], "{heading}");
+    }
+}
+
+#[test]
 fn raw_fields_a_closing_bar_and_the_old_gres_field() {
     let trace =
         trace("JobID|Submit|Elapsed|ElapsedRaw|TimelimitRaw|AllocGRES|\n5|1767225600|01:40|100|30|gpu:v100:2|\n", "");

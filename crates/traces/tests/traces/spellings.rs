@@ -62,6 +62,8 @@ fn dates_in_many_spellings() {
         ("31-Jan-24 00:30", "01-Mar-24 13:00"),
         ("January 31st, 2024 at 12:30 am", "March 1, 2024, 1:00 pm"),
         ("Wed Jan 31 00:30:00 2024", "Fri, 01 Mar 2024 13:00:00 GMT"),
+        ("Tue Jan 30 16:30:00 PST 2024", "2024-03-01 14:00:00 CET"),
+        ("2024-01-31 08:30:00 +0800 CST", "01/Mar/2024:13:00:00 +0000"),
         ("20240131T003000", "20240301130000"),
         ("1706661000", "1709298000"),
         ("1706661000000", "1709298000000"),
@@ -69,6 +71,13 @@ fn dates_in_many_spellings() {
     ] {
         let text = format!("submit;duration;gpus\n{second};5;2\n{first};9;1\n");
         assert_eq!(jobs(&text, ""), [(0.0, 9.0, 1), (30.0 * 86_400.0 + 12.5 * 3600.0, 5.0, 2)], "{first}");
+    }
+}
+
+#[test]
+fn headings_may_say_that_they_are_a_job_s() {
+    for header in ["job_arrival_time,job_run_time_s,job_gpus", "Task submitted,Task duration,GPUs used"] {
+        assert_eq!(jobs(&format!("{header}\n0,5,2\n3,7,1\n"), ""), [(0.0, 5.0, 2), (3.0, 7.0, 1)], "{header}");
     }
 }
 
