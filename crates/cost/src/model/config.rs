@@ -189,7 +189,12 @@ fn read_experts(config: &Config<'_>, family: &str, model: &mut Model) -> Result<
         "moe_top_k",
         "moe_topk",
         "moe_k",
+        "top_k_experts",
+        "num_selected_experts",
     ])?;
+    if model.top_k == 0 {
+        return Err("it has experts but does not say how many a token visits; add num_experts_per_tok".into());
+    }
     model.expert_ffn = config.size(&["moe_intermediate_size", "intermediate_size", "ffn_hidden_size"])?;
     // Llama 4 always has one shared expert, and does not say so.
     let shared = config.size(&["n_shared_experts", "num_shared_experts", "moe_num_shared_experts"])?;

@@ -187,3 +187,9 @@ fn product_labels_name_their_gpu() {
         assert_eq!(Gpu::from_product(label).map(|gpu| gpu.name), name, "{label}");
     }
 }
+
+#[test]
+fn experts_with_no_count_for_each_token_are_refused_rather_than_guessed() {
+    let json = r#"{"num_hidden_layers": 4, "hidden_size": 512, "num_attention_heads": 4, "num_local_experts": 8}"#;
+    assert!(Model::from_hf_config(json).unwrap_err().contains("num_experts_per_tok"));
+}

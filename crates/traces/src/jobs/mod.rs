@@ -78,6 +78,8 @@ pub fn read_jobs(path: &Path, options: &Options) -> Result<Trace, Error> {
         }));
     }
     put_in_order(&mut jobs);
+    let closing = table.closing_lines.iter().rev().take(5);
+    notes.extend(closing.map(|line| format!("line {line} is taken for a total or a footnote, not a job")));
     let trace = Trace { jobs, skipped, notes };
     if !(0.0..=100.0 * YEAR_S).contains(&trace.span_s()) {
         let error = table.error("the submit times span more than a century");

@@ -123,6 +123,7 @@ impl Source {
             line += newlines(&text[..text.len() - rest.len()]);
             text = rest;
         }
+        let mut closing_lines = Vec::new();
         // Totals and footnotes close a report; a footnote fills one cell.
         while rows.last().is_some_and(|(_, range)| {
             let mut filled = range.clone().map(|at| cells.get(at)).filter(|cell| !cell.is_empty());
@@ -131,10 +132,20 @@ impl Source {
             ["total", "totals", "sum", "grandtotal"].contains(&key(first).as_str())
                 || is_footnote && filled.count() == 0
         }) {
-            rows.pop();
+            closing_lines.extend(rows.pop().map(|(line, _)| line));
         }
         let file = self.name.clone();
-        Table { file, header, header_line, separator, decimal: None, cells, rows, marks: OnceCell::new() }
+        Table {
+            file,
+            header,
+            header_line,
+            separator,
+            decimal: None,
+            closing_lines,
+            cells,
+            rows,
+            marks: OnceCell::new(),
+        }
     }
 }
 

@@ -52,6 +52,8 @@ pub struct Table {
     pub separator: char,
     /// Settles numbers such as `1,234`. Unset, the file's other numbers do.
     pub decimal: Option<Decimal>,
+    /// The lines at the end that were taken for totals or footnotes, from the last.
+    pub closing_lines: Vec<u64>,
     cells: Cells,
     rows: Vec<(u64, Range<usize>)>,
     /// For each column, worked out when a cell first needs it.

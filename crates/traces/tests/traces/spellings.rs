@@ -28,6 +28,13 @@ fn surroundings_and_separators_change_nothing() {
 }
 
 #[test]
+fn a_closing_total_is_left_out_with_a_note() {
+    let got = trace(&format!("{PLAIN}Total,60,1520.5,9\n"), "");
+    assert_eq!(got.jobs.len(), 2);
+    assert!(got.notes.contains(&"line 4 is taken for a total or a footnote, not a job".to_owned()), "{:?}", got.notes);
+}
+
+#[test]
 fn encodings_and_gzip_change_nothing() {
     let text = PLAIN.replace("\na,", "\né,");
     let gzip = |part: &str| {
