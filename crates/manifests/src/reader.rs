@@ -67,7 +67,7 @@ pub(crate) enum Content {
     Node(Node),
     Pod(Pod),
     Workload(Box<Workload>),
-    Topology(Declared),
+    Topology(Box<Declared>),
     Priority {
         value: i32,
         is_default: bool,
@@ -120,7 +120,7 @@ impl Reader {
             let meta = serde_json::from_str::<api::Bare>(json)?.metadata;
             let key = self.key(kind, &meta);
             let content = match kind {
-                Kind::Topology | Kind::KaiTopology => Content::Topology(Declared::broken(&why)),
+                Kind::Topology | Kind::KaiTopology => Content::Topology(Declared::broken(&why).into()),
                 Kind::Job | Kind::JobSet | Kind::PyTorchJob => {
                     let mistake = rules::malformed("", format!("{key} cannot be read: {why}"));
                     Content::Workload(Box::new(Workload::refused(&meta, mistake)))
@@ -160,11 +160,11 @@ impl Reader {
             }
             Kind::Topology => {
                 let topology: TopologyObject = source.parse()?;
-                (Content::Topology(Declared::native(&topology.spec)), topology.metadata)
+                (Content::Topology(Declared::native(&topology.spec).into()), topology.metadata)
             }
             Kind::KaiTopology => {
                 let topology: api::KaiTopology = source.parse()?;
-                (Content::Topology(Declared::kai(&topology.spec)), topology.metadata)
+                (Content::Topology(Declared::kai(&topology.spec).into()), topology.metadata)
             }
             Kind::PriorityClass => {
                 let class: api::PriorityClass = source.parse()?;

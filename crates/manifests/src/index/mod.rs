@@ -131,7 +131,7 @@ impl Index {
             Content::Node(node) => self.set_node(&key.name, Some(node)),
             Content::Pod(pod) => self.set_pod(key, Some(pod)),
             Content::Workload(workload) => self.set_workload(key, Some(workload)),
-            Content::Topology(declared) => self.set_topology(key, Some(declared)),
+            Content::Topology(declared) => self.set_topology(key, Some(*declared)),
             Content::Priority { value, is_default } => {
                 self.priorities.insert(key.name.clone(), (value, is_default));
                 self.stale.extend(self.entries.keys().cloned());
