@@ -173,16 +173,26 @@ async fn within<T>(limit: Duration, request: impl Future<Output = Result<T, Fail
     timeout(limit, request).await.unwrap_or_else(|_| Err(Failure::NoAnswer(format!("timed out after {limit:?}"))))
 }
 
-pub(crate) fn root(kind: Kind) -> String {
-    format!("/{}/{}", if kind.group().is_empty() { "api" } else { "apis" }, kind.api_version())
+pub(crate) fn root(version: &str) -> String {
+    format!("/{}/{version}", if version.contains('/') { "apis" } else { "api" })
 }
 
 /// Every object of a kind, in all namespaces.
 pub(crate) fn collection_path(kind: Kind) -> String {
-    format!("{}/{}", root(kind), kind.plural())
+    collection_path_at(kind.api_version(), kind)
 }
 
-/// For a kind that has namespaces.
+pub(crate) fn collection_path_at(version: &str, kind: Kind) -> String {
+    format!("{}/{}", root(version), kind.plural())
+}
+
 pub(crate) fn object_path(key: &Key) -> String {
-    format!("{}/namespaces/{}/{}/{}", root(key.kind), key.namespace, key.kind.plural(), key.name)
+    object_path_at(key.kind.api_version(), key)
+}
+
+pub(crate) fn object_path_at(version: &str, key: &Key) -> String {
+    match key.kind.is_namespaced() {
+        true => format!("{}/namespaces/{}/{}/{}", root(version), key.namespace, key.kind.plural(), key.name),
+        false => format!("{}/{}", collection_path_at(version, key.kind), key.name),
+    }
 }

@@ -5,7 +5,11 @@
 
 mod api;
 mod binding;
+mod claiming;
+mod devices;
+mod discovery;
 mod events;
+mod groups;
 mod health;
 mod lease;
 mod preemption;
@@ -30,7 +34,7 @@ use lease::Lease;
 pub struct Settings {
     /// `None` is `$KUBECONFIG`, `~/.kube/config` or the pod's service account.
     pub kubeconfig: Option<PathBuf>,
-    pub scheduler_names: Vec<String>,
+    pub scope: closeranks_manifests::Scope,
     /// `None` is [`DEFAULT_LISTEN`], if it is free.
     pub listen: Option<SocketAddr>,
     /// `None` runs without a lease.

@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use closeranks_engine::text::counted;
 use closeranks_engine::{Defragment, GangId, Name, Placement};
-use closeranks_manifests::{Index, Kind, Scope};
+use closeranks_manifests::{Index, Kind};
 use rustc_hash::FxHashSet;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use crate::Settings;
 use crate::api::{Api, Failure};
 use crate::binding::{self, Binder};
+use crate::claiming::{self, Claimer};
+use crate::devices::{self, Allocator};
 use crate::events::Events;
+use crate::groups::{self, Greeter};
 use crate::health::Health;
 use crate::preemption::Preemptor;
 use crate::release::Releaser;
@@ -24,6 +26,7 @@ use crate::stopping::lost::{self, Rescuer};
 use crate::stopping::{self, Stopper};
 use crate::storing::{Records, Statuses, queues, records};
 use crate::watch::{Change, Watcher};
+use crate::{Settings, discovery};
 
 /// Batches of changes that may wait before the watches are made to.
 const BACKLOG: usize = 64;
@@ -42,6 +45,9 @@ pub(crate) enum Reply {
     Rescued(Box<lost::Answer>),
     Record(Box<records::Answer>),
     QueueStatus(Box<queues::Answer>),
+    Allocated(Box<devices::Answer>),
+    Greeted(Box<groups::Answer>),
+    Claimed(Box<claiming::Answer>),
 }
 
 /// What the parts of the scheduler share.
@@ -81,6 +87,9 @@ impl Context {
 struct Scheduler {
     context: Context,
     binder: Binder,
+    allocator: Allocator,
+    greeter: Greeter,
+    claimer: Claimer,
     reporter: Reporter,
     releaser: Releaser,
     preemptor: Preemptor,
@@ -103,15 +112,19 @@ pub(crate) async fn run(
     mut stop: impl Future<Output = ()> + Unpin,
 ) -> bool {
     let ((change_sender, mut changes), (replies, mut answers)) = (mpsc::channel(BACKLOG), mpsc::unbounded_channel());
+    let discovered = discovery::start(api.clone());
     for kind in Sight::kinds() {
-        tokio::spawn(Watcher::new(api.clone(), kind, &settings.scheduler_names, change_sender.clone()).run());
+        tokio::spawn(Watcher::new(api.clone(), kind, &settings.scope, discovered.clone(), change_sender.clone()).run());
     }
-    let mut index = Index::new(Scope::Cluster(settings.scheduler_names.clone()));
+    let mut index = Index::new(settings.scope.clone());
     index.set_stuck_after(settings.stuck_after);
     index.set_detection(settings.detection.clone());
     let mut scheduler = Scheduler {
         context: Context { index, holds_still: false, api, replies, wakeups: BTreeSet::new() },
         binder: Binder::new(settings.concurrent_binds),
+        allocator: Allocator::new(settings),
+        greeter: Greeter::new(settings),
+        claimer: Claimer::new(settings),
         reporter: Reporter::default(),
         releaser: Releaser::new(settings),
         events: Events::default(),
@@ -119,7 +132,7 @@ pub(crate) async fn run(
         stopper: Stopper::new(),
         rescuer: Rescuer::new(settings.disown),
         repairs: Repairs::default(),
-        records: Records::new(&settings.scheduler_names),
+        records: Records::new(settings.scope.names()),
         statuses: Statuses::default(),
         sight: Sight::new(),
         sharing: settings.sharing,
@@ -131,7 +144,7 @@ pub(crate) async fn run(
         let ready = scheduler.is_ready();
         if ready && !was_ready {
             let nodes = counted(scheduler.context.index.node_count() as u64, "node");
-            tracing::info!("in step with {nodes}; scheduling pods that name {}", settings.scheduler_names.join(" or "));
+            tracing::info!("in step with {nodes}; scheduling pods that name {}", settings.scope.names().join(" or "));
             scheduler.binder.forgive();
         }
         was_ready = ready;
@@ -172,10 +185,14 @@ impl Scheduler {
             Change::InStep(kind, listed) => {
                 self.context.index.retain(kind, &listed);
                 self.sight.in_step(kind);
+                self.context.index.set_seen(kind, true);
                 self.lost(kind, None);
                 self.preemptor.wake_deferred(&mut self.context);
             }
-            Change::Broken { kind, forbidden } => self.sight.broken(kind, forbidden),
+            Change::Broken { kind, forbidden } => {
+                self.sight.broken(kind, forbidden);
+                self.context.index.set_seen(kind, false);
+            }
         }
     }
 
@@ -203,6 +220,9 @@ impl Scheduler {
                 self.preemptor.wake_deferred(context);
             }
             Reply::QueueStatus(answer) => self.statuses.on_reply(*answer),
+            Reply::Allocated(answer) => self.allocator.on_reply(context, *answer),
+            Reply::Greeted(answer) => self.greeter.on_reply(context, *answer),
+            Reply::Claimed(answer) => self.claimer.on_reply(context, *answer),
         }
     }
 
@@ -221,7 +241,9 @@ impl Scheduler {
             };
             wake_at = self.reconsider_at;
         }
-        self.binder.pump(&mut self.context);
+        let context = &mut self.context;
+        let for_others = [self.allocator.pump(context), self.greeter.pump(context), self.claimer.pump(context)];
+        self.binder.pump(context);
         let (for_records, mut for_statuses) = (self.records.pump(&self.context), None);
         if !self.binder.has_backlog() {
             self.reporter.pump(&self.context);
@@ -235,7 +257,11 @@ impl Scheduler {
             Instant::now() + Duration::from_millis(left as u64).min(RECONSIDER)
         });
         let for_cycle = [for_gangs, for_index, for_patience].into_iter().flatten().min().map(|at| at.max(*next_cycle));
-        [for_events, for_records, for_statuses, for_cycle].into_iter().flatten().fold(wake_at, Instant::min)
+        [for_events, for_records, for_statuses, for_cycle]
+            .into_iter()
+            .chain(for_others)
+            .flatten()
+            .fold(wake_at, Instant::min)
     }
 
     fn cycle(&mut self) {
@@ -273,6 +299,14 @@ impl Scheduler {
         let mut visited = FxHashSet::default();
         for gang in cycle.changed.iter().filter(|&gang| visited.insert(gang)) {
             self.binder.visit(context, gang);
+            let setbacks = [
+                self.allocator.visit(context, events, gang),
+                self.greeter.visit(context, events, gang),
+                self.claimer.visit(context, events, gang),
+            ];
+            if let Some(reason) = setbacks.into_iter().flatten().next() {
+                self.binder.call_off(context, gang, Some(reason));
+            }
             self.rescuer.visit(context, events, gang);
             self.repairs.visit(context, events, gang);
             let release = self.releaser.visit(context, events, gang, self.rescuer.is_barred(gang));

@@ -6,12 +6,11 @@ use closeranks_manifests::Kind;
 use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
-/// Nothing is planned or written while one of these is out of step.
+/// Nothing is planned or written while one of these is out of step. Trouble with any other kind, such as a conversion
+/// webhook that is down, holds up only the gangs that need it.
 const ESSENTIAL: [Kind; 4] = [Kind::Node, Kind::Pod, Kind::Job, Kind::Topology];
 /// Nothing is evicted while one of these is. They say who is protected.
 const GUARDS: [Kind; 2] = [Kind::Queue, Kind::PodDisruptionBudget];
-/// Trouble with one of these, such as a conversion webhook that is down, holds up only the gangs that need it.
-const OPTIONAL: [Kind; 4] = [Kind::JobSet, Kind::PyTorchJob, Kind::KaiTopology, Kind::Reservation];
 /// Limits and held room must be known before the first cycle, unless the role forbids reading them.
 const AWAITED: [Kind; 2] = [Kind::Queue, Kind::Reservation];
 /// Planning waits this long for a guard's watch, so that a short break wastes no clearing.
@@ -33,7 +32,7 @@ impl Sight {
     }
 
     pub fn kinds() -> impl Iterator<Item = Kind> {
-        ESSENTIAL.into_iter().chain(GUARDS).chain(OPTIONAL)
+        Kind::all()
     }
 
     pub fn in_step(&mut self, kind: Kind) {
@@ -53,7 +52,7 @@ impl Sight {
                 Kind::Queue => "no queue's quota or limit is known, and nothing is preempted",
                 Kind::PodDisruptionBudget => "nothing is preempted",
                 Kind::Reservation => "reservations do not survive a restart",
-                _ => "their gangs wait",
+                _ => "gangs that need them wait",
             };
             tracing::warn!("the role may not read {}, so {loss}; apply deploy/rbac.yaml", kind.plural());
         }

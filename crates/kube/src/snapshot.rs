@@ -12,7 +12,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::runtime::Runtime;
 
-use crate::api::{Api, Failure, causes, collection_path, root};
+use crate::api::{Api, Failure, causes, collection_path_at, root};
+use crate::discovery;
 
 const PAGE: usize = 500;
 /// How often a page is asked for while the server says that it is busy.
@@ -122,14 +123,24 @@ impl Cluster {
     /// What may not be listed in all namespaces is listed in `namespace`. A kind that is not installed is no gap.
     pub fn snapshot(&self, namespace: &str, each: &mut dyn FnMut(Kind, &str)) -> Result<Vec<Gap>, Error> {
         let mut gaps = Vec::new();
-        for kind in Kind::ALL {
-            let Err(failure) = self.list(&collection_path(kind), &mut |json| each(kind, json)) else { continue };
+        let served = match self.get("/apis").and_then(|body| discovery::parse(&body)) {
+            Err(failure) if failure.code().is_none_or(|code| code == 401) => {
+                return Err(self.error(Kind::Node, failure));
+            }
+            answer => answer.ok(),
+        };
+        for kind in Kind::all() {
+            let mut outcomes = discovery::candidates(kind, served.as_ref())
+                .into_iter()
+                .map(|version| (version, self.list(&collection_path_at(version, kind), &mut |json| each(kind, json))));
+            let is_absent = |failure: &Failure| failure.code() == Some(404) && kind.is_custom();
+            let outcome = outcomes.find(|(_, outcome)| !outcome.as_ref().is_err_and(is_absent));
+            let Some((version, Err(failure))) = outcome else { continue };
             match failure.code() {
-                Some(404) if kind.is_custom() => {}
                 // Rights are checked first, so this is also the answer for a kind that is not installed.
-                Some(403) if kind.is_custom() && self.lacks(kind) => {}
+                Some(403) if kind.is_custom() && self.lacks(version, kind) => {}
                 Some(403) => {
-                    let read_in_namespace = kind.is_namespaced() && self.list_in(kind, namespace, each)?;
+                    let read_in_namespace = kind.is_namespaced() && self.list_in(version, kind, namespace, each)?;
                     gaps.push(Gap { kind, failure: None, read_in_namespace });
                 }
                 Some(code) if code != 401 && !ESSENTIAL.contains(&kind) => {
@@ -142,8 +153,14 @@ impl Cluster {
     }
 
     /// Returns whether the user may.
-    fn list_in(&self, kind: Kind, namespace: &str, each: &mut dyn FnMut(Kind, &str)) -> Result<bool, Error> {
-        let path = format!("{}/namespaces/{}/{}", root(kind), encoded(namespace), kind.plural());
+    fn list_in(
+        &self,
+        version: &str,
+        kind: Kind,
+        namespace: &str,
+        each: &mut dyn FnMut(Kind, &str),
+    ) -> Result<bool, Error> {
+        let path = format!("{}/namespaces/{}/{}", root(version), encoded(namespace), kind.plural());
         match self.list(&path, &mut |json| each(kind, json)) {
             Ok(()) => Ok(true),
             Err(failure) if matches!(failure.code(), Some(403 | 404)) => Ok(false),
@@ -166,8 +183,8 @@ impl Cluster {
     }
 
     /// Whether discovery, which is open to every user, shows that the kind is not served.
-    fn lacks(&self, kind: Kind) -> bool {
-        match self.get(&root(kind)).map(|body| serde_json::from_slice::<serde_json::Value>(&body)) {
+    fn lacks(&self, version: &str, kind: Kind) -> bool {
+        match self.get(&root(version)).map(|body| serde_json::from_slice::<serde_json::Value>(&body)) {
             Ok(Ok(group)) => {
                 group["resources"].as_array().is_some_and(|all| all.iter().all(|one| one["name"] != kind.plural()))
             }

@@ -13,12 +13,11 @@ use serde_json::value::RawValue;
 use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use crate::api::{Api, Failure, Status, collection_path};
+use crate::api::{Api, Failure, Status, collection_path_at};
+use crate::discovery::{self, Discovered};
 use crate::storing::records::is_foreign;
 
 const PAGE: usize = 250;
-/// How often a kind that is not served is asked for again.
-const ABSENT_POLL: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
 /// The server sends a bookmark about once a minute, so a longer silence may be a dead connection.
 const SILENCE: Duration = Duration::from_secs(90);
@@ -63,7 +62,10 @@ pub(crate) struct Watcher {
     api: Api,
     kind: Kind,
     reader: Reader,
-    scheduler_names: Vec<String>,
+    scope: Scope,
+    discovered: Discovered,
+    /// The one that was listed.
+    api_version: &'static str,
     changes: Sender<Vec<Change>>,
     version: String,
     /// Objects already reported as unreadable.
@@ -71,13 +73,14 @@ pub(crate) struct Watcher {
 }
 
 impl Watcher {
-    pub fn new(api: Api, kind: Kind, names: &[String], changes: Sender<Vec<Change>>) -> Self {
-        let (reader, scheduler_names) = (Reader::new(Scope::Cluster(names.to_vec())), names.to_vec());
+    pub fn new(api: Api, kind: Kind, scope: &Scope, discovered: Discovered, changes: Sender<Vec<Change>>) -> Self {
         Watcher {
             api,
             kind,
-            reader,
-            scheduler_names,
+            reader: Reader::new(scope.clone()),
+            scope: scope.clone(),
+            discovered,
+            api_version: kind.api_version(),
             changes,
             version: String::new(),
             unreadable: FxHashSet::default(),
@@ -89,17 +92,17 @@ impl Watcher {
         let (mut failures, mut last_said, mut absent) = (0, String::new(), false);
         while !self.changes.is_closed() {
             let began = Instant::now();
-            let failure = match self.list().await {
-                Err(failure) if failure.code() == Some(404) && self.kind.is_custom() => {
+            let failure = match self.list_if_served().await {
+                Ok(false) => {
                     if !std::mem::replace(&mut absent, true) {
-                        tracing::info!("{what} are not served; they will be read once their definition is installed");
+                        tracing::debug!("{what} are not served; they will be read once their definition is installed");
                         self.send(vec![Change::InStep(self.kind, FxHashSet::default())]).await;
                     }
-                    sleep(ABSENT_POLL).await;
+                    self.wait_for_definition().await;
                     continue;
                 }
                 Err(failure) => failure,
-                Ok(()) => {
+                Ok(true) => {
                     if absent || !last_said.is_empty() {
                         tracing::info!("watching {what}");
                     }
@@ -119,11 +122,40 @@ impl Watcher {
         }
     }
 
+    fn candidates(&mut self) -> Vec<&'static str> {
+        discovery::candidates(self.kind, self.discovered.borrow_and_update().as_ref().and_then(Option::as_ref))
+    }
+
+    async fn list_if_served(&mut self) -> Result<bool, Failure> {
+        if self.kind.is_custom() {
+            let _ = self.discovered.wait_for(Option::is_some).await;
+        }
+        for version in self.candidates() {
+            self.api_version = version;
+            match self.list().await {
+                Err(failure) if failure.code() == Some(404) && self.kind.is_custom() => {}
+                outcome => return outcome.map(|()| true),
+            }
+        }
+        Ok(false)
+    }
+
+    /// A definition that joins a group which is served already does not show in discovery's list.
+    async fn wait_for_definition(&mut self) {
+        if !self.candidates().is_empty() || self.discovered.changed().await.is_err() {
+            sleep(discovery::POLL).await;
+        }
+    }
+
+    fn path(&self) -> String {
+        collection_path_at(self.api_version, self.kind)
+    }
+
     async fn list(&mut self) -> Result<(), Failure> {
         let (mut listed, mut token) = (FxHashSet::default(), String::new());
         loop {
             let encoded: String = form_urlencoded::byte_serialize(token.as_bytes()).collect();
-            let body = self.api.get(&format!("{}?limit={PAGE}&continue={encoded}", collection_path(self.kind))).await?;
+            let body = self.api.get(&format!("{}?limit={PAGE}&continue={encoded}", self.path())).await?;
             let page: Page = serde_json::from_slice(&body).map_err(|error| Failure::unanswered(&error))?;
             let items: Vec<_> = page.items.iter().flatten().filter(|item| !self.is_foreign(item)).collect();
             let objects: Vec<_> = items.into_iter().filter_map(|item| self.read(item)).collect();
@@ -150,7 +182,7 @@ impl Watcher {
     }
 
     async fn watch(&mut self) -> Result<(), Failure> {
-        let (path, seconds) = (collection_path(self.kind), fastrand::u32(300..600));
+        let (path, seconds) = (self.path(), fastrand::u32(300..600));
         let query = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}");
         let mut body = self.api.stream(&format!("{path}?{query}&resourceVersion={}", self.version)).await?;
         let mut buffer = Vec::new();
@@ -201,7 +233,7 @@ impl Watcher {
     }
 
     fn is_foreign(&self, json: &RawValue) -> bool {
-        self.kind == Kind::Reservation && is_foreign(json.get(), &self.scheduler_names)
+        self.kind == Kind::Reservation && is_foreign(json.get(), self.scope.names())
     }
 
     fn read(&mut self, json: &RawValue) -> Option<Object> {

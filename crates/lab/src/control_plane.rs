@@ -80,7 +80,9 @@ impl ControlPlane {
     fn start_controllers(&mut self) -> Result<(), Error> {
         let mut command = Command::new(Program::ControllerManager.path()?);
         command.arg("--kubeconfig").arg(&self.kubeconfig).args([
-            "--controllers=job-controller,garbage-collector-controller,disruption-controller",
+            "--controllers=job-controller,garbage-collector-controller,disruption-controller,cronjob-controller,\
+             deployment-controller,replicaset-controller,statefulset-controller,resourceclaim-controller,\
+             persistentvolume-binder-controller,ephemeral-volume-controller",
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=5000",

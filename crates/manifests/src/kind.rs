@@ -4,28 +4,56 @@ use std::fmt;
 
 use closeranks_engine::Name;
 
+use crate::devices::DeviceKind;
+use crate::groups::GroupKind;
+use crate::policies::PolicyKind;
+use crate::storage::StorageKind;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {
     Node,
     Pod,
-    Job,
-    JobSet,
-    PyTorchJob,
+    Namespace,
     Topology,
     KaiTopology,
     PriorityClass,
     Queue,
     Reservation,
     PodDisruptionBudget,
+    Job,
+    JobSet,
+    PyTorchJob,
+    Group(GroupKind),
+    Policy(PolicyKind),
+    Device(DeviceKind),
+    Storage(StorageKind),
+}
+
+/// What the API server calls a kind.
+#[derive(Clone, Copy)]
+pub(crate) struct Names {
+    /// Each with its group. The first that a cluster serves is read.
+    pub versions: &'static [&'static str],
+    pub kind: &'static str,
+    pub plural: &'static str,
+    pub namespaced: bool,
+}
+
+impl Names {
+    pub const fn namespaced(versions: &'static [&'static str], kind: &'static str, plural: &'static str) -> Names {
+        Names { versions, kind, plural, namespaced: true }
+    }
+
+    pub const fn global(versions: &'static [&'static str], kind: &'static str, plural: &'static str) -> Names {
+        Names { versions, kind, plural, namespaced: false }
+    }
 }
 
 impl Kind {
-    pub const ALL: [Kind; 11] = [
+    const BASIC: [Kind; 9] = [
         Kind::Node,
         Kind::Pod,
-        Kind::Job,
-        Kind::JobSet,
-        Kind::PyTorchJob,
+        Kind::Namespace,
         Kind::Topology,
         Kind::KaiTopology,
         Kind::PriorityClass,
@@ -33,14 +61,28 @@ impl Kind {
         Kind::Reservation,
         Kind::PodDisruptionBudget,
     ];
+    const OWNERS: [Kind; 3] = [Kind::Job, Kind::JobSet, Kind::PyTorchJob];
+
+    pub fn all() -> impl Iterator<Item = Kind> + Clone {
+        (Kind::BASIC.into_iter().chain(Kind::OWNERS))
+            .chain(GroupKind::ALL.map(Kind::Group))
+            .chain(PolicyKind::ALL.map(Kind::Policy))
+            .chain(DeviceKind::ALL.map(Kind::Device))
+            .chain(StorageKind::ALL.map(Kind::Storage))
+    }
 
     /// Several API groups define kinds of one name, so both must match. The version need not.
     pub fn find(api_version: &str, kind: &str) -> Option<Kind> {
-        Kind::ALL.into_iter().find(|known| known.name() == kind && known.group() == group_of(api_version))
+        Kind::all().find(|known| known.name() == kind && known.group() == group_of(api_version))
     }
 
+    /// The one that is preferred.
     pub fn api_version(self) -> &'static str {
-        self.names().0
+        self.versions()[0]
+    }
+
+    pub fn versions(self) -> &'static [&'static str] {
+        self.names().versions
     }
 
     pub fn group(self) -> &'static str {
@@ -48,38 +90,44 @@ impl Kind {
     }
 
     pub fn name(self) -> &'static str {
-        self.names().1
+        self.names().kind
     }
 
     pub fn plural(self) -> &'static str {
-        self.names().2
+        self.names().plural
     }
 
     pub fn is_namespaced(self) -> bool {
-        matches!(self, Kind::Pod | Kind::Job | Kind::JobSet | Kind::PyTorchJob | Kind::PodDisruptionBudget)
+        self.names().namespaced
     }
 
-    /// Whether a cluster serves it only once a definition is installed.
+    /// Whether a cluster may not serve it: it needs a definition, a feature gate or a later release.
     pub fn is_custom(self) -> bool {
-        matches!(
-            self,
-            Kind::JobSet | Kind::PyTorchJob | Kind::Topology | Kind::KaiTopology | Kind::Queue | Kind::Reservation
-        )
+        const ALWAYS_SERVED: [&str; 5] = ["", "apps", "batch", "policy", "storage.k8s.io"];
+        self != Kind::PriorityClass && !ALWAYS_SERVED.contains(&self.group())
     }
 
-    fn names(self) -> (&'static str, &'static str, &'static str) {
+    fn names(self) -> Names {
+        const OWN: &[&str] = &["closeranks.dev/v1alpha1"];
         match self {
-            Kind::Node => ("v1", "Node", "nodes"),
-            Kind::Pod => ("v1", "Pod", "pods"),
-            Kind::Job => ("batch/v1", "Job", "jobs"),
-            Kind::JobSet => ("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets"),
-            Kind::PyTorchJob => ("kubeflow.org/v1", "PyTorchJob", "pytorchjobs"),
-            Kind::Topology => ("closeranks.dev/v1alpha1", "Topology", "topologies"),
-            Kind::KaiTopology => ("kai.scheduler/v1alpha1", "Topology", "topologies"),
-            Kind::PriorityClass => ("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses"),
-            Kind::Queue => ("closeranks.dev/v1alpha1", "Queue", "queues"),
-            Kind::Reservation => ("closeranks.dev/v1alpha1", "Reservation", "reservations"),
-            Kind::PodDisruptionBudget => ("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets"),
+            Kind::Node => Names::global(&["v1"], "Node", "nodes"),
+            Kind::Pod => Names::namespaced(&["v1"], "Pod", "pods"),
+            Kind::Namespace => Names::global(&["v1"], "Namespace", "namespaces"),
+            Kind::Topology => Names::global(OWN, "Topology", "topologies"),
+            Kind::KaiTopology => Names::global(&["kai.scheduler/v1alpha1"], "Topology", "topologies"),
+            Kind::PriorityClass => Names::global(&["scheduling.k8s.io/v1"], "PriorityClass", "priorityclasses"),
+            Kind::Queue => Names::global(OWN, "Queue", "queues"),
+            Kind::Reservation => Names::global(OWN, "Reservation", "reservations"),
+            Kind::PodDisruptionBudget => {
+                Names::namespaced(&["policy/v1"], "PodDisruptionBudget", "poddisruptionbudgets")
+            }
+            Kind::Job => Names::namespaced(&["batch/v1"], "Job", "jobs"),
+            Kind::JobSet => Names::namespaced(&["jobset.x-k8s.io/v1alpha2"], "JobSet", "jobsets"),
+            Kind::PyTorchJob => Names::namespaced(&["kubeflow.org/v1"], "PyTorchJob", "pytorchjobs"),
+            Kind::Group(kind) => kind.names(),
+            Kind::Policy(kind) => kind.names(),
+            Kind::Device(kind) => kind.names(),
+            Kind::Storage(kind) => kind.names(),
         }
     }
 }

@@ -3,35 +3,43 @@
 //! A [`Reader`] turns one object into a compact [`Object`]. An [`Index`] takes those in any order and keeps the engine's
 //! world current. `closeranks plan` feeds it from [`files`], and `closeranks run` from watches; nothing here knows which.
 
-mod anti_affinity;
 mod api;
 mod budget;
 mod crd;
 mod detection;
+pub mod devices;
 pub mod files;
+pub mod groups;
 mod index;
 mod inference;
 mod kind;
+pub mod lint;
+mod membership;
 mod node;
 mod pod;
+pub mod policies;
 mod quantity;
 mod queue;
 mod reader;
 mod record;
 mod requests;
 mod rules;
+mod scope;
+pub mod storage;
 mod template;
 mod topologies;
-mod workloads;
+pub mod workloads;
 
 pub use crd::definitions;
 pub use detection::Detection;
 pub use index::{Cycle, EvictedPod, Index, Outcome, Roster};
 pub use kind::{Key, Kind};
-pub use pod::{Membership, Phase, Pod, Promise};
-pub use reader::{Object, Reader, Scope};
+pub use membership::Membership;
+pub use pod::{Phase, Pod, Promise};
+pub use reader::{Object, Reader};
 pub use record::object_name as record_name;
 pub use rules::{ASSIGNED_INDEX, SUSPENDED};
+pub use scope::Scope;
 
 /// The `schedulerName` served unless another is asked for.
 pub const SCHEDULER_NAME: &str = "closeranks";

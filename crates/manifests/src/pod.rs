@@ -2,32 +2,13 @@
 
 use std::sync::Arc;
 
-use closeranks_engine::{GangId, MAX_MEMBERS, Millis, Name, Reason, Resources};
+use closeranks_engine::{Millis, Name, Resources, Shape};
 
-use crate::anti_affinity::Repulsion;
-use crate::api::{self, Meta};
-use crate::kind::{Key, Kind, group_of};
-use crate::reader::{Reader, Scope};
-use crate::rules::{self, ASSIGNED_INDEX, Checkpoint, Stated, malformed};
-use crate::template::{Template, non_empty};
-use crate::workloads::{Tags, WORKER};
-use crate::{SCHEDULER_NAME, requests};
-
-const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
-/// With `OutOf` and a resource, the reasons for which a kubelet refuses a pod that seemed to fit.
-const REJECTIONS: [&str; 3] = ["UnexpectedAdmissionError", "NodeAffinity", "TopologyAffinityError"];
-/// Owners whose pods must start together but whose size is not read yet.
-const UNREAD_GANG_OWNERS: [(&str, &str); 9] = [
-    ("kubeflow.org", "MPIJob"),
-    ("kubeflow.org", "MXJob"),
-    ("kubeflow.org", "TFJob"),
-    ("kubeflow.org", "JAXJob"),
-    ("kubeflow.org", "XGBoostJob"),
-    ("kubeflow.org", "PaddleJob"),
-    ("ray.io", "RayCluster"),
-    ("batch.volcano.sh", "Job"),
-    ("grove.io", "PodClique"),
-];
+use crate::kind::Key;
+use crate::membership::{Membership, membership};
+use crate::reader::Reader;
+use crate::template::{Traits, non_empty};
+use crate::{api, requests};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -44,6 +25,8 @@ pub struct Promise {
     pub node: Name,
     /// The pod's index within its role.
     pub index: u32,
+    /// What it was planned with.
+    pub(crate) shape: Arc<Shape>,
 }
 
 #[derive(Clone, Debug)]
@@ -56,9 +39,11 @@ pub struct Pod {
     pub member: Option<Box<Membership>>,
     /// If it is terminating, its deletionTimestamp: when its grace period ends.
     pub(crate) deleted: Millis,
-    /// `None` if its size could not be read.
+    /// What its spec asks for. `None` if its size could not be read.
+    pub(crate) asked: Option<Arc<Resources>>,
+    /// That with its devices, volumes and crowds, as the index has worked them out.
     pub(crate) requests: Option<Arc<Resources>>,
-    pub(crate) repels: Box<[Repulsion]>,
+    pub(crate) traits: Traits,
 }
 
 impl Pod {
@@ -72,59 +57,6 @@ impl Pod {
     pub fn is_unbound(&self) -> bool {
         self.phase == Phase::Active && self.node.is_none()
     }
-}
-
-#[derive(Clone, Debug)]
-pub struct Membership {
-    pub gang: GangId,
-    pub resource_version: String,
-    pub created: Option<Millis>,
-    pub bound_at: Option<Millis>,
-    /// The reason and message of its `PodScheduled=False` condition.
-    pub waiting: Option<(String, String)>,
-    /// Disruption budgets count it: it is bound and ready.
-    pub healthy: bool,
-    /// A dump shows it bound by another scheduler.
-    pub(crate) foreign: bool,
-    /// Its kubelet refused to run it.
-    pub(crate) rejected: bool,
-    pub(crate) checkpoint: Option<Checkpoint>,
-    pub(crate) seat: Seat,
-}
-
-impl Membership {
-    pub fn is_gated(&self) -> bool {
-        self.seat.template.gate.is_some()
-    }
-
-    /// The size that the pod itself gives its gang, unless that is refused; 0 if an owner states it.
-    pub(crate) fn stated_size(&self) -> usize {
-        match &self.seat.owner {
-            Owner::Pods(tags) if tags.size <= MAX_MEMBERS => tags.size,
-            _ => 0,
-        }
-    }
-}
-
-/// All that the gang is assembled from.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Seat {
-    pub owner: Owner,
-    pub role: Name,
-    /// Which of a replicated role's Jobs it is in.
-    pub copy: u32,
-    pub index: Option<u32>,
-    /// The index that it was bound with.
-    pub assigned: Option<u32>,
-    pub template: Template,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Owner {
-    /// An object states the gang. The UID tells its pods from those of an earlier one of the same name.
-    Object { uid: Option<Name> },
-    /// The pods state it themselves.
-    Pods(Box<Tags>),
 }
 
 /// `None` for a pod that no longer matters. `unreadable` says why most of it could not be read.
@@ -145,6 +77,11 @@ pub(crate) fn translate(pod: &api::Pod, key: Key, unreadable: Option<&str>, read
         Some(member) => member.seat.template.shape.requests.clone(),
         None => requests::of_pod(&pod.spec, &pod.status),
     };
+    let asked = unreadable.is_none().then(|| reader.requests.value(requests));
+    let traits = match &member {
+        Some(member) => member.seat.template.traits.clone(),
+        None => Traits::read(&pod.metadata, &pod.spec, &pod.status, reader),
+    };
     Some(Pod {
         uid: pod.metadata.uid.as_str().into(),
         node,
@@ -152,90 +89,9 @@ pub(crate) fn translate(pod: &api::Pod, key: Key, unreadable: Option<&str>, read
         phase,
         member,
         deleted: pod.metadata.deletion_timestamp.map_or(Millis::MAX, |time| time.0),
-        requests: unreadable.is_none().then(|| reader.requests.value(requests)),
-        repels: Repulsion::of_pod(&pod.spec, &key.namespace),
+        requests: asked.clone(),
+        asked,
+        traits,
         key,
-    })
-}
-
-fn membership(pod: &api::Pod, key: &Key, unreadable: Option<&str>, reader: &mut Reader) -> Option<Membership> {
-    let api::Pod { metadata: meta, spec, status } = pod;
-    if !reader.scope.serves(&spec.scheduler_name) {
-        return None;
-    }
-    let number = |key: &str| meta.tag(key).and_then(|text| text.parse().ok());
-    let is_written = reader.scope == Scope::Files;
-    let foreign = is_written && !spec.node_name.is_empty() && spec.scheduler_name != SCHEDULER_NAME;
-    let owner = meta.owner().map(|owner| (Kind::find(&owner.api_version, &owner.kind), owner));
-    let (kind, name, uid, role, copy, index) = match (owner, meta.tag("jobset.sigs.k8s.io/jobset-name")) {
-        (Some((Some(Kind::Job), _)), Some(name)) => {
-            let role = meta.tag("jobset.sigs.k8s.io/replicatedjob-name").unwrap_or_default();
-            let (uid, copy) = (meta.tag("jobset.sigs.k8s.io/jobset-uid"), number("jobset.sigs.k8s.io/job-index"));
-            (Kind::JobSet, name, uid, role, copy, number(COMPLETION_INDEX))
-        }
-        (Some((Some(Kind::Job), job)), None) => {
-            (Kind::Job, &*job.name, Some(&*job.uid), WORKER, None, number(COMPLETION_INDEX))
-        }
-        (Some((Some(Kind::PyTorchJob), job)), _) => {
-            let role = meta.tag("training.kubeflow.org/replica-type").unwrap_or_default();
-            (Kind::PyTorchJob, &*job.name, Some(&*job.uid), role, None, number("training.kubeflow.org/replica-index"))
-        }
-        _ => {
-            let name = meta.tag(rules::GANG);
-            // In a dump, the running pods of other schedulers are load, not workloads to report on.
-            if foreign && name.is_none() {
-                return None;
-            }
-            (Kind::Pod, name.unwrap_or(&key.name), None, meta.tag(rules::ROLE).unwrap_or(WORKER), None, None)
-        }
-    };
-
-    let mut template = Template::new(meta, spec, status, reader);
-    if let Some(why) = unreadable {
-        template.obstacle = Some(malformed("", format!("Pod {} cannot be read: {why}", key.name)));
-    }
-    let (kind, owner) = match kind {
-        Kind::Pod => {
-            let tags = Tags::read(meta, Stated::read(meta), unread_owner(meta));
-            (if tags.named { "Gang" } else { "Pod" }, Owner::Pods(Box::new(tags)))
-        }
-        _ => (kind.name(), Owner::Object { uid: uid.filter(|uid| !uid.is_empty()).map(|uid| reader.names.text(uid)) }),
-    };
-    let scheduled = status.conditions.iter().find(|condition| condition.r#type == "PodScheduled");
-    // A pod written by hand has no conditions.
-    let ready = status.conditions.iter().find(|c| c.r#type == "Ready").map_or(is_written, api::Condition::is_true);
-    let runs =
-        !spec.node_name.is_empty() && meta.deletion_timestamp.is_none() && matches!(&*status.phase, "" | "Running");
-    Some(Membership {
-        gang: GangId { name: reader.names.text(name), namespace: key.namespace.clone(), kind: reader.names.text(kind) },
-        resource_version: meta.resource_version.clone(),
-        created: meta.created(),
-        bound_at: scheduled
-            .filter(|c| c.is_true())
-            .and_then(|c| c.last_transition_time)
-            .or(status.start_time)
-            .map(|time| time.0),
-        waiting: scheduled.filter(|c| !c.is_true()).map(|c| (c.reason.clone(), c.message.clone())),
-        healthy: runs && ready,
-        foreign,
-        rejected: status.phase == "Failed"
-            && (status.reason.starts_with("OutOf") || REJECTIONS.contains(&&*status.reason)),
-        checkpoint: rules::checkpoint(meta),
-        seat: Seat {
-            owner,
-            role: reader.names.text(role),
-            copy: copy.unwrap_or(0),
-            index,
-            assigned: number(ASSIGNED_INDEX).filter(|_| !spec.node_name.is_empty()),
-            template,
-        },
-    })
-}
-
-fn unread_owner(meta: &Meta) -> Option<Reason> {
-    let owner = meta.owner().filter(|_| meta.tag(rules::GANG).is_none())?;
-    UNREAD_GANG_OWNERS.contains(&(group_of(&owner.api_version), &owner.kind)).then(|| Reason::Unsupported {
-        culprit: "ownerReferences".into(),
-        what: format!("the workload kind {} of {}", owner.kind, owner.api_version),
     })
 }

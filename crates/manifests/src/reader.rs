@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::sync::Arc;
 
-use closeranks_engine::{Name, Node, Resources, Shape};
+use closeranks_engine::{Labels, Name, Node, Resources, Shape};
 use rustc_hash::FxHashSet;
 use serde::de::DeserializeOwned;
 
@@ -15,27 +15,10 @@ use crate::index::Class;
 use crate::kind::{Key, Kind};
 use crate::pod::{self, Pod};
 use crate::queue::Described;
+use crate::scope::Scope;
 use crate::topologies::Declared;
-use crate::workloads::{self, Workload};
-use crate::{node, record, rules};
-
-/// Which pods are ours to place.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Scope {
-    /// Every workload given, whatever scheduler it names, as if its pods all existed.
-    Files,
-    /// The pods that name one of these schedulers.
-    Cluster(Vec<String>),
-}
-
-impl Scope {
-    pub(crate) fn serves(&self, scheduler: &str) -> bool {
-        match self {
-            Scope::Files => true,
-            Scope::Cluster(names) => names.iter().any(|name| name == scheduler),
-        }
-    }
-}
+use crate::workloads::Declaration;
+use crate::{devices, groups, node, policies, record, storage};
 
 /// What an object contributes.
 #[derive(Clone, Debug)]
@@ -70,7 +53,12 @@ pub(crate) enum Content {
     Nothing,
     Node(Node, node::Signs),
     Pod(Pod),
-    Workload(Box<Workload>),
+    Namespace(Labels),
+    Owner(Box<Declaration>),
+    Group(Box<groups::Record>),
+    Policy(Box<policies::Record>),
+    Device(Box<devices::Record>),
+    Storage(Box<storage::Record>),
     Topology(Box<Declared>),
     Priority(Class),
     Queue(Box<Described>),
@@ -126,14 +114,15 @@ impl Reader {
             let key = self.key(kind, &meta);
             let content = match kind {
                 Kind::Topology | Kind::KaiTopology => Content::Topology(Declared::broken(&why).into()),
-                Kind::Job | Kind::JobSet | Kind::PyTorchJob => {
-                    let mistake = rules::malformed("", format!("{key} cannot be read: {why}"));
-                    Content::Workload(Box::new(Workload::refused(&meta, mistake)))
-                }
-                Kind::Node | Kind::Pod | Kind::PriorityClass => Content::Nothing,
+                Kind::Node | Kind::Pod | Kind::Namespace | Kind::PriorityClass => Content::Nothing,
                 Kind::Queue => Content::Queue(Described::broken(&meta, &why).into()),
                 Kind::Reservation => Content::Record(None),
                 Kind::PodDisruptionBudget => Content::Budget(Budget::broken()),
+                Kind::Group(kind) => Content::Group(groups::Record::broken(kind, &meta, &why).into()),
+                Kind::Policy(kind) => Content::Policy(policies::Record::broken(kind, &meta, &why).into()),
+                Kind::Device(kind) => Content::Device(devices::Record::broken(kind, &meta, &why).into()),
+                Kind::Storage(kind) => Content::Storage(storage::Record::broken(kind, &meta, &why).into()),
+                _ => Content::Owner(Declaration::broken(&key, &meta, &why).into()),
             };
             (meta, content)
         };
@@ -141,8 +130,6 @@ impl Reader {
     }
 
     pub(crate) fn read<S: Source>(&mut self, kind: Kind, source: &mut S) -> Result<Object, S::Error> {
-        let workload =
-            |found: Option<Workload>| found.map_or(Content::Nothing, |found| Content::Workload(found.into()));
         let mut unreadable = None;
         let (content, meta) = match kind {
             Kind::Node => {
@@ -156,17 +143,9 @@ impl Reader {
                 let record = pod::translate(&pod, self.key(kind, &pod.metadata), None, self);
                 (record.map_or(Content::Nothing, Content::Pod), pod.metadata)
             }
-            Kind::Job => {
-                let job: api::Job = source.parse()?;
-                (workload(workloads::job(&job, self)), job.metadata)
-            }
-            Kind::JobSet => {
-                let set: api::JobSet = source.parse()?;
-                (workload(workloads::job_set(&set, self)), set.metadata)
-            }
-            Kind::PyTorchJob => {
-                let job: api::PyTorchJob = source.parse()?;
-                (workload(workloads::pytorch_job(&job, self)), job.metadata)
+            Kind::Namespace => {
+                let meta = source.parse::<api::Bare>()?.metadata;
+                (Content::Namespace(self.labels(&meta)), meta)
             }
             Kind::Topology => {
                 let topology: TopologyObject = source.parse()?;
@@ -199,8 +178,17 @@ impl Reader {
                     class.metadata,
                 )
             }
+            Kind::Group(kind) => wrap(groups::Record::read(kind, source, self)?, Content::Group),
+            Kind::Policy(kind) => wrap(policies::Record::read(kind, source, self)?, Content::Policy),
+            Kind::Device(kind) => wrap(devices::Record::read(kind, source, self)?, Content::Device),
+            Kind::Storage(kind) => wrap(storage::Record::read(kind, source, self)?, Content::Storage),
+            _ => wrap(Declaration::read(kind, source, self)?, Content::Owner),
         };
         Ok(Object { unreadable, ..self.object(kind, meta, content) })
+    }
+
+    pub(crate) fn labels(&mut self, meta: &Meta) -> Labels {
+        meta.labels.iter().map(|(key, value)| (self.names.text(key), self.names.text(value))).collect()
     }
 
     fn object(&mut self, kind: Kind, meta: Meta, content: Content) -> Object {
@@ -217,7 +205,7 @@ impl Reader {
         }
     }
 
-    fn key(&mut self, kind: Kind, meta: &Meta) -> Key {
+    pub(crate) fn key(&mut self, kind: Kind, meta: &Meta) -> Key {
         let namespace = match meta.namespace.as_str() {
             _ if !kind.is_namespaced() => "",
             "" => "default",
@@ -227,6 +215,10 @@ impl Reader {
         let name = if kind == Kind::Node { self.names.text(name) } else { Name::from(name.as_str()) };
         Key { kind, namespace: self.names.text(namespace), name }
     }
+}
+
+fn wrap<T>((record, meta): (T, Meta), content: impl FnOnce(Box<T>) -> Content) -> (Content, Meta) {
+    (content(Box::new(record)), meta)
 }
 
 /// Shares equal values, and lets go of those that nothing else holds whenever it has doubled.

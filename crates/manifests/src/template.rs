@@ -8,6 +8,8 @@ use closeranks_engine::{
 };
 
 use crate::api::{self, Expression, Meta, Operator, PodSpec, PodStatus, PreemptionPolicy, TolerationOperator};
+use crate::devices::Claims;
+use crate::groups::Joins;
 use crate::reader::Reader;
 use crate::requests;
 use crate::rules::{clipped, malformed};
@@ -38,30 +40,50 @@ pub(crate) struct Template {
     pub never_preempts: Option<bool>,
     /// How long the kubelet lets each pod run.
     pub deadline: Option<Millis>,
-    /// For other pods' anti-affinity, and for disruption budgets.
+    pub traits: Traits,
+    pub joins: Joins,
+}
+
+/// What matters of any scheduler's pod, beside its requests.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Traits {
     pub labels: Labels,
+    pub claims: Claims,
+}
+
+impl Traits {
+    pub fn read(meta: &Meta, spec: &PodSpec, status: &PodStatus, reader: &mut Reader) -> Self {
+        Traits { labels: reader.labels(meta), claims: Claims::read(spec, status) }
+    }
 }
 
 impl Template {
     pub fn new(meta: &Meta, spec: &PodSpec, status: &PodStatus, reader: &mut Reader) -> Self {
         let filter = filter(spec);
         let requests = requests::of_pod(spec, status);
+        let joins = Joins::read(meta, spec);
         let obstacle = filter
             .as_ref()
             .err()
             .cloned()
             .or_else(|| impossible_request(spec, &requests))
+            .or_else(|| joins.clone().err())
             .or_else(|| unsupported(spec));
         let shape = Shape { requests, filter: filter.unwrap_or_default() };
         Template {
             shape: reader.shapes.value(shape),
             obstacle,
-            gate: spec.scheduling_gates.first().map(|gate| gate.name.as_str().into()),
+            gate: spec
+                .scheduling_gates
+                .iter()
+                .find(|gate| !reader.scope.lifts(&gate.name))
+                .map(|gate| gate.name.as_str().into()),
             priority: spec.priority,
             priority_class: non_empty(&spec.priority_class_name),
             never_preempts: spec.preemption_policy.map(|policy| policy == PreemptionPolicy::Never),
             deadline: deadline(spec.active_deadline_seconds),
-            labels: meta.labels.iter().map(|(key, value)| (reader.names.text(key), reader.names.text(value))).collect(),
+            traits: Traits::read(meta, spec, status, reader),
+            joins: joins.unwrap_or_default(),
         }
     }
 }
@@ -103,8 +125,8 @@ fn filter(spec: &PodSpec) -> Result<NodeFilter, Reason> {
     Ok(NodeFilter {
         all: exact_matches(&spec.node_selector).collect(),
         any: required.map(|selector| selector.node_selector_terms.iter().map(term).collect()).transpose()?,
-        repelled: Vec::new(),
         tolerations: tolerations.collect::<Result<_, _>>()?,
+        ..NodeFilter::default()
     })
 }
 
@@ -198,13 +220,6 @@ fn unsupported(spec: &PodSpec) -> Option<Reason> {
         ("hostPort", "a host port".to_owned())
     } else if spec.host_network && ports.count() > 0 {
         ("hostNetwork", "a container port that is a host port".to_owned())
-    } else if !spec.resource_claims.is_empty() {
-        ("resourceClaims", "a resource claim".to_owned())
-    } else if spec.scheduling_group.is_some() || spec.workload_ref.is_some() {
-        (
-            if spec.workload_ref.is_some() { "workloadRef" } else { "schedulingGroup" },
-            "Kubernetes' own PodGroup".to_owned(),
-        )
     } else {
         let volume = spec.volumes.iter().find(is_tied)?;
         let claimed = volume.persistent_volume_claim.is_some();

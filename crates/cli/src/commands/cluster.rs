@@ -6,10 +6,11 @@ use std::time::Duration;
 use closeranks_engine::Millis;
 use closeranks_kube::snapshot::{Cluster, Gap, Login};
 use closeranks_manifests::files::Loader;
-use closeranks_manifests::{Index, Kind, Object, Reader, SCHEDULER_NAME, Scope};
+use closeranks_manifests::{Index, Kind, Object, Reader, Scope};
 use serde_json::Value;
 
 use super::plan::{read_files, warn};
+use super::serving::Serving;
 use super::settings::{self, duration};
 use crate::Error;
 
@@ -29,9 +30,8 @@ pub struct Access {
     /// How long to wait for each answer from the cluster
     #[arg(long, value_name = "DURATION", help_heading = HEADING, default_value = "30s", value_parser = timeout)]
     request_timeout: Duration,
-    /// The schedulerName that closeranks serves there; repeat it for several
-    #[arg(long = "scheduler-name", value_name = "NAME", help_heading = HEADING, default_value = SCHEDULER_NAME)]
-    pub scheduler_names: Vec<String>,
+    #[command(flatten, next_help_heading = HEADING)]
+    pub serving: Serving,
 }
 
 fn timeout(text: &str) -> Result<Duration, String> {
@@ -67,7 +67,7 @@ pub struct Reading {
 
 impl Access {
     pub fn scope(&self) -> Scope {
-        Scope::Cluster(self.scheduler_names.clone())
+        self.serving.scope()
     }
 
     /// Hands over each object, with the JSON that it was read from.

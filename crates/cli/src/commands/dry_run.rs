@@ -27,7 +27,7 @@ pub fn read_cluster<'a>(
     reading.require_whole()?;
     // This assembles the gangs, without planning for them.
     cluster.default_topology();
-    Ok(Overlay { cluster, namespace: reading.namespace, served: &access.scheduler_names })
+    Ok(Overlay { cluster, namespace: reading.namespace, served: &access.serving.scheduler_names })
 }
 
 pub struct Overlay<'a> {

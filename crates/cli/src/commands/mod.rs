@@ -8,6 +8,7 @@ mod dry_run;
 pub mod estimate;
 pub mod plan;
 pub mod run;
+mod serving;
 pub mod settings;
 pub mod simulate;
 pub mod status;

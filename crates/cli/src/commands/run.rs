@@ -12,6 +12,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use super::serving::Serving;
 use super::settings::{self, HEADING, Span, duration};
 use crate::{Error, Verdict};
 
@@ -20,9 +21,8 @@ pub struct Arguments {
     /// Unset: $KUBECONFIG, then ~/.kube/config, then the pod's service account
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// Serve the pods whose schedulerName is this; repeat it for several
-    #[arg(long = "scheduler-name", value_name = "NAME", default_value = closeranks_manifests::SCHEDULER_NAME)]
-    scheduler_names: Vec<String>,
+    #[command(flatten)]
+    serving: Serving,
     /// Where to serve /healthz and /readyz; `:PORT` is every interface [default: 127.0.0.1:9470]
     #[arg(long, value_name = "ADDR", value_parser = address)]
     listen: Option<SocketAddr>,
@@ -144,7 +144,7 @@ pub fn run(arguments: Arguments) -> Result<Verdict, Error> {
     let election = Election { lease_name: arguments.lease_name, namespace: arguments.lease_namespace };
     closeranks_kube::run(&Settings {
         kubeconfig: arguments.kubeconfig,
-        scheduler_names: arguments.scheduler_names,
+        scope: arguments.serving.scope(),
         listen: arguments.listen,
         election: (!arguments.no_leader_election).then_some(election),
         concurrent_binds: arguments.concurrent_binds.into(),

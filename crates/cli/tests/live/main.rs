@@ -3,12 +3,16 @@
 //! A cluster takes seconds to start, so a test runs several related checks in one, each in a region of its own.
 
 mod asking;
+mod devices;
 mod election;
 mod faults;
+mod groups;
+mod kinds;
 mod moving;
 mod outages;
 mod owners;
 mod placing;
+mod policies;
 mod preempting;
 mod queues;
 mod recovering;

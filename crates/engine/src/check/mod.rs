@@ -12,7 +12,8 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    Clearing, Gang, GangId, Implied, Link, MemberState, Name, Node, Placement, Plan, Resources, Topology, Victim, World,
+    Clearing, Gang, GangId, Group, Implied, Link, MemberState, Name, Node, Placement, Plan, Resources, Topology,
+    Victim, World,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -146,7 +147,7 @@ impl<'a> Left<'a> {
 
     fn add(&mut self, node: &'a Name, requests: &'a Resources, times: [i128; 2]) -> Option<Fault> {
         let (view, left, mut fault) = (self.world.node(node)?, self.by_node.entry(node).or_default(), None);
-        for (resource, amount) in requests.iter() {
+        for (resource, amount) in requests.real() {
             let at = left.iter().position(|(known, _)| *known == resource).unwrap_or_else(|| {
                 let now = i128::from(view.node.allocatable.get(resource)) - i128::from(view.load(resource));
                 left.push((
@@ -252,13 +253,16 @@ fn stated_rules<'a>(gang: &'a Gang, topology: &'a Topology) -> Vec<(Range<usize>
     let mut rules = Vec::new();
     for group in gang.root.walk() {
         rules.extend(group.required.iter().map(|level| (group.ranks.clone(), &**level)));
+        rules.extend(group.ties.iter().filter(|tie| tie.required).map(|tie| (tie.ranks.clone(), &*tie.level)));
         for segment in group.segments.iter().filter(|segment| segment.required) {
             let starts = group.ranks.clone().step_by(segment.size);
             let end = |start: usize| start.saturating_add(segment.size).min(group.ranks.end);
             rules.extend(starts.map(|start| (start..end(start), &*segment.level)));
         }
     }
-    let names_a_level = gang.root.walk().any(|group| group.ranks == gang.root.ranks && group.required.is_some());
+    let ties_all = |group: &Group| group.ties.iter().any(|tie| tie.required && tie.ranks == gang.root.ranks);
+    let names_a_level =
+        gang.root.walk().any(|group| group.ranks == gang.root.ranks && (group.required.is_some() || ties_all(group)));
     if !names_a_level && topology.default_required() > 0 {
         rules.push((gang.root.ranks.clone(), topology.level_name(topology.default_required())));
     }

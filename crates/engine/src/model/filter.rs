@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Name;
+use super::{Name, Relation};
 
 /// Key-value labels, sorted by key. Copies share them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -103,15 +103,24 @@ impl Requirement {
     }
 }
 
+/// The nodes from which something that a pod uses can be reached: those where one term holds in full.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Confinement {
+    /// Completes "3 nodes out of reach of …".
+    pub what: Name,
+    pub terms: Vec<Vec<Requirement>>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NodeFilter {
     /// Every one must hold.
     pub all: Vec<Requirement>,
     /// If present, one term must hold in full. An empty term matches no node.
     pub any: Option<Vec<Vec<Requirement>>>,
-    /// Every one must hold too; these come from other work that wants the pod kept away.
-    pub repelled: Vec<Requirement>,
+    pub confinements: Vec<Confinement>,
     pub tolerations: Vec<Toleration>,
+    /// These depend on load, so [`Node::admits`](super::Node::admits) does not judge them.
+    pub relations: Vec<Relation>,
 }
 
 impl NodeFilter {
@@ -120,8 +129,9 @@ impl NodeFilter {
         holds(&self.all) && self.any.as_ref().is_none_or(|terms| terms.iter().any(|t| !t.is_empty() && holds(t)))
     }
 
-    pub fn is_repelled_from(&self, node: &str, labels: &Labels) -> bool {
-        !self.repelled.iter().all(|requirement| requirement.holds(node, labels))
+    pub fn out_of_reach(&self, node: &str, labels: &Labels) -> Option<&Confinement> {
+        let holds = |term: &Vec<Requirement>| term.iter().all(|requirement| requirement.holds(node, labels));
+        self.confinements.iter().find(|confinement| !confinement.terms.iter().any(holds))
     }
 
     pub fn untolerated<'a>(&self, taints: impl IntoIterator<Item = &'a Taint>) -> Option<&'a Taint> {

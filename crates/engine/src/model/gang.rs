@@ -71,6 +71,8 @@ pub enum Minimum {
     Members(usize),
     /// The minimum of each of this many subgroups, the first ones first.
     Groups(usize),
+    /// The same for whichever subgroups fit.
+    AnyGroups(usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -106,6 +108,15 @@ impl Segment {
     }
 }
 
+/// Consecutive ranks that lie in one domain of `level`, whatever subgroups they are in.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Tie {
+    pub ranks: Range<usize>,
+    pub level: Name,
+    /// As for a [`Segment`].
+    pub required: bool,
+}
+
 /// Consecutive ranks and the rules on them. Levels are named as the user named them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Group {
@@ -116,6 +127,8 @@ pub struct Group {
     pub required: Option<Name>,
     pub preferred: Option<Preference>,
     pub segments: Vec<Segment>,
+    /// Within its own ranks.
+    pub ties: Vec<Tie>,
     pub work: Option<Arc<Work>>,
     /// Either none, or groups whose ranks follow one another and make up this group's.
     pub groups: Vec<Group>,
@@ -137,7 +150,9 @@ impl Group {
         match self.minimum {
             Minimum::All if self.groups.is_empty() => self.ranks.clone().all(counts),
             Minimum::All => self.groups.iter().all(|group| group.is_met(counts)),
-            Minimum::Groups(least) => self.groups.iter().filter(|group| group.is_met(counts)).count() >= least,
+            Minimum::Groups(least) | Minimum::AnyGroups(least) => {
+                self.groups.iter().filter(|group| group.is_met(counts)).count() >= least
+            }
             Minimum::Members(least) => {
                 self.ranks.clone().filter(|&rank| counts(rank)).count() >= least
                     && self.groups.iter().all(|group| !group.states_minimum() || group.is_met(counts))
@@ -149,11 +164,23 @@ impl Group {
         self.walk().any(|group| group.minimum != Minimum::All)
     }
 
-    fn mark_mandatory(&self, members: &[Member], mandatory: &mut [bool]) {
+    /// Its subgroups: those that run, then those that have begun, then those whose pods all want room, then the rest.
+    pub(crate) fn by_standing(&self, members: &[Member]) -> Vec<&Group> {
+        let is_there = |rank: usize| matches!(members[rank].state, MemberState::Bound(_) | MemberState::Finished);
+        let is_wanted = |rank: usize| members[rank].state != MemberState::Absent;
+        let mut groups = Vec::from_iter(&self.groups);
+        groups.sort_by_cached_key(|g| [!g.is_met(&is_there), !g.ranks.clone().any(is_there), !g.is_met(&is_wanted)]);
+        groups
+    }
+
+    pub(crate) fn mark_mandatory(&self, members: &[Member], mandatory: &mut [bool]) {
         match self.minimum {
             Minimum::All if self.groups.is_empty() => mandatory[self.ranks.clone()].fill(true),
             Minimum::All => self.groups.iter().for_each(|group| group.mark_mandatory(members, mandatory)),
             Minimum::Groups(least) => self.groups.iter().take(least).for_each(|g| g.mark_mandatory(members, mandatory)),
+            Minimum::AnyGroups(least) => {
+                self.by_standing(members).into_iter().take(least).for_each(|g| g.mark_mandatory(members, mandatory));
+            }
             Minimum::Members(least) => {
                 let finished = |rank: &usize| members[*rank].state == MemberState::Finished;
                 let needed = least.saturating_sub(self.ranks.clone().filter(finished).count());
@@ -173,6 +200,9 @@ impl Group {
         });
         self.ranks.start <= self.ranks.end
             && self.segments.iter().all(|segment| segment.size > 0)
+            && self.ties.iter().all(|Tie { ranks, .. }| {
+                self.ranks.start <= ranks.start && ranks.start <= ranks.end && ranks.end <= self.ranks.end
+            })
             && (self.groups.is_empty() || end == Some(self.ranks.end))
     }
 }
@@ -241,7 +271,7 @@ impl Gang {
         let terms = |gang: &'_ Gang| (gang.priority, gang.submitted, gang.terms.disruption, gang.terms.never_preempts);
         (terms(self), &self.terms.queue, &self.topology, &self.root)
             == (terms(other), &other.terms.queue, &other.topology, &other.root)
-            && self.members.iter().zip(&other.members).all(|(a, b)| a.shape.requests == b.shape.requests)
+            && self.members.iter().zip(&other.members).all(|(a, b)| a.shape.requests.real().eq(b.shape.requests.real()))
     }
 
     /// Whether the groups cover the members exactly, which everything else relies on.

@@ -4,19 +4,21 @@ mod filter;
 mod gang;
 mod node;
 mod queue;
+mod relation;
 mod resources;
 mod settings;
 mod topology;
 mod work;
 
-pub use filter::{Effect, Labels, NodeFilter, Requirement, Subject, Taint, Test, Toleration};
+pub use filter::{Confinement, Effect, Labels, NodeFilter, Requirement, Subject, Taint, Test, Toleration};
 pub use gang::{
-    Gang, GangId, Group, MAX_MEMBERS, MAX_SHAPES, Member, MemberState, Minimum, Preference, Segment, Shape,
+    Gang, GangId, Group, MAX_MEMBERS, MAX_SHAPES, Member, MemberState, Minimum, Preference, Segment, Shape, Tie,
 };
 pub use node::{Closure, GPU_PRODUCT_LABELS, Node};
 pub use queue::{
     Amounts, DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS, Disruption, Guard, History, MAX_QUEUE_DEPTH, Queue, Survival, Terms,
 };
+pub use relation::{Bond, Relation, Skew, crowd, is_crowd};
 pub use resources::{CPU, MEMORY, POD_SLOTS, Resources, describe, is_accelerator};
 pub use settings::{Defragment, Settings};
 pub use topology::{Figures, HOST, HOST_LABEL, Level, Link, MAX_LEVELS, Topology, TopologyError};

@@ -25,7 +25,7 @@ impl Node {
     pub fn admits(&self, filter: &NodeFilter) -> bool {
         self.closed.is_none()
             && filter.selects(&self.name, &self.labels)
-            && !filter.is_repelled_from(&self.name, &self.labels)
+            && filter.out_of_reach(&self.name, &self.labels).is_none()
             && filter.untolerated(&self.taints).is_none()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Name;
+use super::{Name, is_crowd};
 use crate::text::counted;
 
 /// Counted in thousandths of a core.
@@ -59,6 +59,11 @@ impl Resources {
         self.0.iter().map(|(resource, amount)| (resource, *amount))
     }
 
+    /// Without the crowds that a pod is in.
+    pub fn real(&self) -> impl Iterator<Item = (&Name, u64)> {
+        self.iter().filter(|(resource, _)| !is_crowd(resource))
+    }
+
     pub fn accelerators(&self) -> u64 {
         self.iter().filter(|(resource, _)| is_accelerator(resource)).fold(0, |sum, (_, n)| sum.saturating_add(n))
     }
@@ -83,7 +88,7 @@ impl<N: Into<Name>> FromIterator<(N, u64)> for Resources {
 impl fmt::Display for Resources {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const MOST_SHOWN: usize = 8;
-        let mut shown: Vec<_> = self.iter().filter(|(resource, _)| &***resource != POD_SLOTS).collect();
+        let mut shown: Vec<_> = self.real().filter(|(resource, _)| &***resource != POD_SLOTS).collect();
         shown.sort_by_key(|(resource, _)| !is_accelerator(resource));
         if shown.is_empty() {
             return f.write_str("a pod slot");

@@ -13,7 +13,8 @@ pub(super) enum Cause<'a> {
     Selector,
     Closed(Closure),
     Taint(&'a Name),
-    Repelled,
+    Related(&'a Name),
+    Confined(&'a Name),
     Held,
     Spare,
     Sliced,
@@ -28,7 +29,8 @@ impl Cause<'_> {
             Cause::Selector => Exclusion::Selector,
             Cause::Closed(closure) => Exclusion::Closed(closure),
             Cause::Taint(key) => Exclusion::Taint(key.clone()),
-            Cause::Repelled => Exclusion::Repelled,
+            Cause::Related(what) => Exclusion::Related(what.clone()),
+            Cause::Confined(what) => Exclusion::Confined(what.clone()),
             Cause::Held => Exclusion::Held,
             Cause::Spare => Exclusion::Spare,
             Cause::Sliced => Exclusion::Sliced,
@@ -79,7 +81,7 @@ impl Census {
 pub(super) fn fit_on<'a>(
     fleet: &'a Fleet,
     host: &'a Host,
-    shape: &Shape,
+    shape: &'a Shape,
     demand: &Demand,
     vantage: Vantage,
 ) -> (u32, Option<Cause<'a>>) {
@@ -93,7 +95,7 @@ pub(super) fn fit_on<'a>(
     } else if let Some(taint) = shape.filter.untolerated(node.taints.iter().filter(counts)) {
         Some(Cause::Taint(&taint.key))
     } else {
-        shape.filter.is_repelled_from(&node.name, &node.labels).then_some(Cause::Repelled)
+        shape.filter.out_of_reach(&node.name, &node.labels).map(|confinement| Cause::Confined(&confinement.what))
     };
     if barred.is_some() {
         return (0, barred);

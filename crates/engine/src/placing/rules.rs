@@ -62,6 +62,10 @@ impl<'g> Rules<'g> {
             if let Some(level) = &group.required {
                 hard.push(Rule::new(group, depth_of(level)?, None));
             }
+            for tie in group.ties.iter().filter(|tie| !tie.ranks.is_empty()) {
+                let rule = Rule { ranks: tie.ranks.clone(), ..Rule::new(group, depth_of(&tie.level)?, None) };
+                if tie.required { &mut hard } else { &mut soft }.push(rule);
+            }
             let first_segment = hard.len();
             for segment in &group.segments {
                 let rule = Rule::new(group, depth_of(&segment.level)?, Some(segment.size));
@@ -79,7 +83,7 @@ impl<'g> Rules<'g> {
                 soft.push(Rule::new(group, depth, None));
             }
         }
-        let names_a_level = hard.iter().any(|rule| rule.segment.is_none() && rule.group.ranks == gang.root.ranks);
+        let names_a_level = hard.iter().any(|rule| rule.segment.is_none() && rule.ranks == gang.root.ranks);
         if !names_a_level && topology.default_required() > 0 {
             hard.insert(0, Rule::new(&gang.root, topology.default_required(), None));
         }

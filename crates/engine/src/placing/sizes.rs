@@ -139,10 +139,10 @@ pub(super) fn indivisible(gang: &Gang, rules: &[Rule]) -> Vec<bool> {
             && rule.derived.as_ref().map_or(rule.segment == stated.min(), |listed| listed.kind != Implied::Slice)
     };
     let segments = rules.iter().filter(is_smallest).flat_map(Rule::ties);
-    let elastic = gang.root.walk().filter(|group| matches!(group.minimum, Minimum::Groups(_)));
+    let elastic = gang.root.walk().filter(|group| matches!(group.minimum, Minimum::Groups(_) | Minimum::AnyGroups(_)));
     let subgroups = elastic.flat_map(|parent| &parent.groups).map(|group| match group.minimum {
         Minimum::Members(least) => group.ranks.start..group.ranks.end.min(group.ranks.start.saturating_add(least)),
-        Minimum::All | Minimum::Groups(_) => group.ranks.clone(),
+        Minimum::All | Minimum::Groups(_) | Minimum::AnyGroups(_) => group.ranks.clone(),
     });
     let mut joined = vec![false; gang.members.len()];
     for ranks in segments.chain(subgroups).filter(|ranks| !ranks.is_empty()) {

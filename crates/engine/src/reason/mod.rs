@@ -45,6 +45,11 @@ pub enum Reason {
         culprit: Name,
         what: String,
     },
+    /// It needs another object, which is missing or not ready. `what` completes "It waits for …".
+    Awaiting {
+        culprit: Name,
+        what: String,
+    },
     MembersMissing {
         present: usize,
         needed: usize,
@@ -215,7 +220,10 @@ pub enum Exclusion {
     Selector,
     Closed(Closure),
     Taint(Name),
-    Repelled,
+    /// By a [`Relation`](crate::Relation), which says what it is.
+    Related(Name),
+    /// By a [`Confinement`](crate::Confinement), likewise.
+    Confined(Name),
     MissingLabel(Name),
     /// Its domain has a slice in use without it.
     Spare,
@@ -261,6 +269,7 @@ impl Reason {
             Reason::UnknownTopology { .. } => "unknown_topology",
             Reason::Malformed { .. } => "malformed",
             Reason::Unsupported { .. } => "unsupported",
+            Reason::Awaiting { .. } => "awaiting",
             Reason::MembersMissing { .. } => "members_missing",
             Reason::Gated { .. } => "gated",
             Reason::Suspended => "suspended",
@@ -301,6 +310,7 @@ impl Reason {
             | Reason::UnknownTopology { name: word, .. }
             | Reason::UnknownQueue { name: word, .. }
             | Reason::Malformed { culprit: word, .. }
+            | Reason::Awaiting { culprit: word, .. }
             | Reason::Unsupported { culprit: word, .. } => Some(word),
             _ => None,
         }

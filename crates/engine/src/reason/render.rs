@@ -46,6 +46,7 @@ impl Display for Reason {
             Reason::Unsupported { what, .. } => {
                 write!(f, "It uses {what}, which closeranks does not support yet. It waits rather than ignore that.")
             }
+            Reason::Awaiting { what, .. } => write!(f, "It waits for {what}."),
             Reason::MembersMissing { present, needed } => {
                 write!(f, "Only {present} of the {needed} pods that must start together exist so far.")
             }
@@ -224,7 +225,8 @@ fn exclusion((cause, nodes): &(Exclusion, u32)) -> String {
         Exclusion::Closed(Closure::UnknownLoad) => format!("{nodes} running a pod whose size cannot be read"),
         Exclusion::Taint(key) if key.ends_with("/unschedulable") => format!("{nodes} cordoned"),
         Exclusion::Taint(key) => format!("{nodes} with the taint {key}"),
-        Exclusion::Repelled => format!("{nodes} barred by other pods' anti-affinity"),
+        Exclusion::Related(what) => format!("{nodes} barred by {what}"),
+        Exclusion::Confined(what) => format!("{nodes} out of reach of {what}"),
         Exclusion::MissingLabel(label) => format!("{nodes} without the label {label}"),
         Exclusion::Short(name) => format!("{nodes} short of {}", resource(name)),
         Exclusion::Limited(name) => format!("{nodes} limited by {}", resource(name)),

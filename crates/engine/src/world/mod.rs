@@ -185,6 +185,11 @@ impl World {
         self.reservations.touch_all();
     }
 
+    /// Has the next cycle try one gang again.
+    pub fn reconsider(&mut self, id: &GangId) {
+        self.waiting.wake_gang(id);
+    }
+
     /// Whether a cycle now would have something to look at. One cycle may leave work for the next.
     pub fn has_work(&self) -> bool {
         self.waiting.has_work()

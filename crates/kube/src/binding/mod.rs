@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use closeranks_engine::{GangId, Name, Reason};
-use closeranks_manifests::{Index, Key, Promise};
+use closeranks_manifests::{Index, Key, Pod, Promise};
 use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
@@ -28,6 +28,8 @@ const REST: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
+    /// Some claim or volume of the gang is not ready yet.
+    Preparing,
     Queued,
     InFlight,
     RetryAt(Instant),
@@ -149,14 +151,26 @@ impl Binder {
                 uid: pod.uid.clone(),
                 promise: promise.clone(),
                 rehearsing,
-                state: State::Queued,
+                state: State::Preparing,
                 failures: 0,
                 trouble: None,
                 uncertain_until: None,
                 called_off: false,
             };
             binds.attempts.insert(pod.key.clone(), attempt);
-            self.queue.push_back((id.clone(), pod.key.clone()));
+        }
+
+        let is_preparing = |pod: &&Pod| binds.attempts.get(&pod.key).is_some_and(|a| a.state == State::Preparing);
+        let preparing = Vec::from_iter(roster.members().chain(roster.pods()).map(|(pod, _)| pod).filter(is_preparing));
+        if preparing.iter().all(|pod| context.index.is_prepared(pod)) {
+            for pod in preparing {
+                if let Some(attempt) = binds.attempts.get_mut(&pod.key).filter(|a| a.state == State::Preparing) {
+                    attempt.state = State::Queued;
+                    self.queue.push_back((id.clone(), pod.key.clone()));
+                }
+            }
+        } else if !preparing.iter().all(|pod| context.index.is_sound(&pod.key)) {
+            return self.call_off(context, id, None);
         }
 
         let (now, all_rehearsed) = (Instant::now(), binds.attempts.values().all(|attempt| !attempt.rehearsing));
@@ -279,19 +293,23 @@ impl Binder {
         self.queue.retain(|(id, _)| *verdicts.entry(id.clone()).or_insert_with(|| begun(id)));
     }
 
-    /// Withdraws all of a gang's promises that can be, since one of them cannot be kept. The gang is planned again,
-    /// around whatever is bound already: at once if the node was at fault, and after a rest if the pod was refused.
+    /// Calls a gang's binds off, since this pod's promise cannot be kept.
     fn abandon(&mut self, context: &mut Context, id: &GangId, culprit: &Key) {
+        let refused = self.gangs.get(id).and_then(|binds| binds.attempts.get(culprit)).filter(|a| a.is_refused());
+        let reason = refused.and_then(|Attempt { promise, trouble, .. }| {
+            let answer = trouble.as_ref()?.1.to_string();
+            tracing::warn!("binding {culprit} to {} is refused: {answer}", promise.node);
+            Some(Reason::BindRefused { pod: culprit.name.clone(), node: promise.node.clone(), answer })
+        });
+        self.call_off(context, id, reason);
+    }
+
+    /// Withdraws all of a gang's promises that can be. The gang is planned again, around whatever is bound already: at
+    /// once, or with a reason after a rest.
+    pub fn call_off(&mut self, context: &mut Context, id: &GangId, reason: Option<Reason>) {
         let Some(binds) = self.gangs.get_mut(id) else { return };
-        let refused = binds.attempts.get(culprit).filter(|attempt| attempt.is_refused());
-        if let Some(Attempt { promise, trouble: Some((_, failure)), .. }) = refused {
-            tracing::warn!("binding {culprit} to {} is refused: {failure}", promise.node);
-            let reason = Reason::BindRefused {
-                pod: culprit.name.clone(),
-                node: promise.node.clone(),
-                answer: failure.to_string(),
-            };
-            context.index.hold_back(id, Some(reason));
+        if reason.is_some() {
+            context.index.hold_back(id, reason);
             let until = Instant::now() + (REST.0 * 2u32.pow(binds.refusals.min(8))).min(REST.1);
             (binds.refusals, binds.resting_until) = (binds.refusals + 1, Some(until));
             context.wake(until, id);

@@ -42,7 +42,10 @@ impl Requests {
         }
         // The role may list Jobs, but not get them.
         let (namespace, name) = (&pod.key.namespace, owner["name"].as_str().unwrap_or_default());
-        let path = format!("{}/namespaces/{namespace}/jobs?fieldSelector=metadata.name%3D{name}", root(Kind::Job));
+        let path = format!(
+            "{}/namespaces/{namespace}/jobs?fieldSelector=metadata.name%3D{name}",
+            root(Kind::Job.api_version())
+        );
         let jobs = self.get(&path).await?;
         let job = &jobs["items"][0];
         if job["metadata"]["uid"] != owner["uid"] || job["spec"]["podReplacementPolicy"] != "Failed" {

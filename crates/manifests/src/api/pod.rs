@@ -40,9 +40,9 @@ pub(crate) struct PodSpec {
     pub host_network: bool,
     pub volumes: Vec<Volume>,
     pub topology_spread_constraints: Vec<SpreadConstraint>,
-    pub resource_claims: Vec<IgnoredAny>,
-    pub scheduling_group: Option<IgnoredAny>,
-    pub workload_ref: Option<IgnoredAny>,
+    pub resource_claims: Vec<crate::devices::PodClaim>,
+    pub scheduling_group: Option<crate::groups::SchedulingGroup>,
+    pub workload_ref: Option<crate::groups::WorkloadRef>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -190,6 +190,7 @@ pub(crate) struct PodStatus {
     pub reason: String,
     pub start_time: Option<Time>,
     pub conditions: Vec<Condition>,
+    pub resource_claim_statuses: Vec<crate::devices::PodClaimStatus>,
     pub container_statuses: Vec<ContainerStatus>,
     pub init_container_statuses: Vec<ContainerStatus>,
     /// What the whole pod has been given, which differs from its spec during a resize.

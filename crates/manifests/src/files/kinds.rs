@@ -55,7 +55,7 @@ pub(super) fn judge(document: &Document) -> Result<Unread, Error> {
         let message = format!("`{}` has no kind `{}`{hint}", clipped(api_version), clipped(name));
         Err(Error::at(document.locate(&[field]), message))
     };
-    let in_group = Kind::ALL.into_iter().filter(|kind| kind.group() == group).map(Kind::name);
+    let in_group = Kind::all().filter(|kind| kind.group() == group).map(Kind::name);
     match nearest(name, in_group) {
         Some(meant) => return slip("kind", format!("; did you mean `{meant}`?")),
         None if group == OWN_GROUP => return slip("kind", "; its kinds are Topology, Queue and Reservation".into()),
@@ -72,7 +72,7 @@ pub(super) fn judge(document: &Document) -> Result<Unread, Error> {
 
 /// The kind of this name whose group the writer was after.
 fn intended(api_version: &str, name: &str) -> Option<Kind> {
-    let same_name = || Kind::ALL.into_iter().filter(|kind| kind.name().eq_ignore_ascii_case(name));
+    let same_name = || Kind::all().filter(|kind| kind.name().eq_ignore_ascii_case(name));
     // With the version left out, all that is written is the group.
     let written = api_version.split('/').next().unwrap_or_default();
     let is_close = |kind: &Kind| {

@@ -1,7 +1,11 @@
 //! Fills an index from files, and remembers where things were written so that reasons can point at them.
 
+mod devices;
+mod groups;
 mod kinds;
 mod misplaced;
+mod owners;
+mod policies;
 mod sharing;
 mod vocabulary;
 
@@ -19,8 +23,9 @@ use self::kinds::{OWN_GROUP, Unread};
 use self::vocabulary::Vocabulary;
 use crate::index::Index;
 use crate::kind::{Key, Kind};
-use crate::reader::{Content, Object, Reader, Scope, Source};
+use crate::reader::{Content, Object, Reader, Source};
 use crate::rules::clipped;
+use crate::scope::Scope;
 use crate::template::UNSUPPORTED_FIELDS;
 
 /// Kubernetes' own limit on a name, and so on a namespace.
@@ -116,7 +121,7 @@ impl Loader {
     pub fn add_object(&mut self, object: Object) {
         match &object.content {
             Content::Node(..) => drop(self.vocabulary.take()),
-            Content::Workload(workload) if workload.ended => drop(self.ended.insert(object.key.clone())),
+            Content::Owner(declaration) => self.note_ended(&object.key, declaration),
             _ => {}
         }
         self.index.apply(object);
@@ -177,7 +182,7 @@ impl Loader {
     fn add(&mut self, document: &Document) -> Result<(), Error> {
         let Some(kind) = Kind::find(document.api_version(), document.kind()) else { return self.skip(document) };
         // Charts that are rendered without a cluster still write budgets in their old version.
-        let is_known = [kind.api_version(), "policy/v1beta1"].contains(&document.api_version());
+        let is_known = kind.versions().contains(&document.api_version()) || document.api_version() == "policy/v1beta1";
         if (kind.group() == OWN_GROUP || !kind.is_custom()) && !is_known {
             let message = format!("this version is not known; did you mean `{}`?", kind.api_version());
             return Err(Error::at(document.locate(&["apiVersion"]), message));
@@ -189,12 +194,7 @@ impl Loader {
             self.warnings.push(Warning { location: document.location(), message });
         }
 
-        if declares_nothing(&object) {
-            let message = format!("{} has no pods, so there is nothing to plan for it", object.key);
-            self.warnings.push(Warning { location: document.location(), message });
-        }
-
-        let Key { namespace, name, .. } = object.key.clone();
+        let name = object.key.name.clone();
         match &mut object.content {
             Content::Node(..) => drop(self.vocabulary.take()),
             Content::Topology(declared) => {
@@ -207,15 +207,10 @@ impl Loader {
                 });
                 self.level_labels.insert(object.key.clone(), labels.collect());
             }
-            Content::Workload(workload) if workload.ended => drop(self.ended.insert(object.key.clone())),
-            Content::Workload(workload) => {
-                // A finished job that is submitted again is a new one, and the pods of the old are not its members.
-                if self.ended.contains(&object.key) {
-                    workload.uid.get_or_insert_with(|| "not created yet".into());
-                }
-                self.declare(workload.size(), document)?;
-                self.describe(GangId { name, namespace, kind: kind.name().into() }, kind, document);
-            }
+            Content::Owner(declaration) => self.note_owner(&object.key, declaration, document)?,
+            Content::Group(record) => self.note_group(&object.key, record, document)?,
+            Content::Policy(record) => self.note_policy(&object.key, record, document)?,
+            Content::Device(record) => self.note_device(&object.key, record, document)?,
             Content::Pod(pod) if pod.is_unbound() => {
                 if let Some(member) = &pod.member {
                     if !self.origins.contains_key(&member.gang) {
@@ -230,7 +225,7 @@ impl Loader {
                 }
             }
             Content::Queue(_) | Content::Record(_) | Content::Budget(_) => self.note_sharing(&object, document),
-            Content::Nothing | Content::Priority(_) => {}
+            Content::Nothing | Content::Priority(_) | Content::Namespace(_) | Content::Storage(_) => {}
         }
         self.index.apply(object);
         Ok(())
@@ -302,17 +297,8 @@ impl Loader {
     }
 }
 
-/// Such a workload is in no report, and would vanish without a word.
-fn declares_nothing(object: &Object) -> bool {
-    match &object.content {
-        Content::Workload(workload) => !workload.ended && !workload.roles.is_empty() && workload.size() == 0,
-        Content::Nothing => matches!(object.key.kind, Kind::JobSet | Kind::PyTorchJob),
-        _ => false,
-    }
-}
-
 fn states_rule(key: &str) -> bool {
-    key.contains("closerank") || key.starts_with("kai.")
+    ["closerank", "kai.", "kueue.", "volcano."].iter().any(|project| key.contains(project))
 }
 
 fn may_be_blamed(key: &str) -> bool {

@@ -1,20 +1,16 @@
 //! Makes the engine's gang from what its owner declares and the pods that exist.
 
-use std::sync::Arc;
-
 use closeranks_engine::text::natural_order;
-use closeranks_engine::{
-    Gang, GangId, Group, Member, MemberState, Millis, Name, Reason, Shape, Terms, Timing, Topology,
-};
+use closeranks_engine::{Gang, GangId, Group, Member, MemberState, Millis, Name, Reason, Terms, Timing, Topology};
 
 use super::seating::{self, Occupant, SeatedRole};
 use super::{Entry, Index};
 use crate::kind::Key;
-use crate::pod::{Membership, Owner, Phase, Pod};
-use crate::reader::Scope;
-use crate::rules::{Dialect, Stated, malformed, worst};
+use crate::membership::{Membership, Owner};
+use crate::pod::{Phase, Pod};
+use crate::rules::worst;
+use crate::scope::Scope;
 use crate::template::Template;
-use crate::topologies::Choice;
 use crate::workloads::{self, Start, Workload};
 
 pub(super) struct Assembled {
@@ -37,6 +33,8 @@ struct Draft<'a> {
     ready: bool,
     /// Its pod has gone, and another is expected.
     vacant: bool,
+    /// Why it cannot be placed, if it comes to that.
+    obstacle: Option<Reason>,
 }
 
 impl Index {
@@ -118,10 +116,11 @@ impl Index {
         let pods_only = self.scope != Scope::Files && drafts.iter().any(|draft| draft.pod.is_some());
         let templates = drafts.iter().filter(|draft| !pods_only || draft.pod.is_some()).map(|draft| draft.template);
         self.settle_priority(gang, templates, warnings);
+        let by_dialect = self.settle_dialect(gang, workload, warnings);
         let by_terms = self.settle_terms(gang, workload, warnings);
         gang.terms.guards = self.budgets.guards(&gang.id.namespace, drafts.iter().map(|draft| draft.pod));
 
-        let choice = self.topology_for(workload, warnings);
+        let choice = self.topology_for(&gang.id, workload, warnings);
         gang.topology = choice.as_ref().map(|choice| choice.name.clone()).unwrap_or_default();
         let is_new = self.world.topology(&gang.topology).is_none();
         assembled.new_topology = choice.as_ref().ok().filter(|_| is_new).map(|choice| choice.topology.clone());
@@ -133,10 +132,10 @@ impl Index {
         let pending = || gang.members.iter().zip(&drafts).filter(|(member, _)| member.state == MemberState::Pending);
         let by_topology = choice.err();
         let stated = workload.all_rules().map(|rules| rules.obstacle.clone());
-        let own = pending().map(|(_, draft)| draft.template.obstacle.clone());
-        let obstacle = worst(stated.chain([groups.err(), by_terms, by_topology]).chain(own));
+        let own = pending().map(|(_, draft)| draft.obstacle.clone());
+        let obstacle = worst(stated.chain([groups.err(), by_dialect, by_terms, by_topology]).chain(own));
 
-        let suspended = match (workload.suspended, workload.marked) {
+        let suspended = match (workload.suspended && !self.admits(workload), workload.marked) {
             (true, true) => Some(Reason::Releasing),
             (suspended, _) => suspended.then_some(Reason::Suspended),
         };
@@ -170,30 +169,20 @@ impl Index {
                     Occupant::Nobody | Occupant::Finished => (None, sibling.unwrap_or(&role.template)),
                 };
                 let held = || entry.holds.get(&(role.name.clone(), index)).map(|hold| &hold.node);
-                let (state, shape) = match pod.and_then(Pod::holder).or_else(held) {
-                    _ if matches!(seat, Occupant::Finished) => (MemberState::Finished, template.shape.clone()),
-                    Some(node) => (MemberState::Bound(node.clone()), template.shape.clone()),
-                    None => (MemberState::Pending, self.repelled(&gang.id.namespace, template)),
+                let state = match pod.and_then(Pod::holder).or_else(held) {
+                    _ if matches!(seat, Occupant::Finished) => MemberState::Finished,
+                    Some(node) => MemberState::Bound(node.clone()),
+                    None => MemberState::Pending,
                 };
+                let (shape, obstacle) = self.shape_of(gang, workload, template, pod);
                 gang.members.push(Member { role: role.name.clone(), index, shape, state });
                 let exists = pod.is_some() || (self.scope == Scope::Files && entry.workload.is_some());
                 let vacant = pod.is_none() && entry.vacancies.contains_key(&(role.name.clone(), index));
                 let ready = exists && template.gate.is_none();
-                drafts.push(Draft { pod, template, start: role.start, ready, vacant });
+                drafts.push(Draft { pod, template, start: role.start, ready, vacant, obstacle });
             }
         }
         drafts
-    }
-
-    /// The template's shape, kept off the nodes that other pods' anti-affinity bars it from.
-    pub(super) fn repelled(&self, namespace: &Name, template: &Template) -> Arc<Shape> {
-        let repelled = self.repulsions.against(namespace, &template.labels, &self.world);
-        if repelled.is_empty() {
-            return template.shape.clone();
-        }
-        let mut shape = Shape::clone(&template.shape);
-        shape.filter.repelled = repelled;
-        Arc::new(shape)
     }
 
     /// Decides which members without a pod get room, and says what is missing if the gang cannot start yet.
@@ -230,34 +219,6 @@ impl Index {
             }
         }
         incomplete
-    }
-
-    fn topology_for(&self, workload: &Workload, warnings: &mut Vec<String>) -> Result<Choice<'_>, Reason> {
-        let mut named = workload.all_rules().filter_map(|rules| Some((rules.dialect, rules.topology.as_ref()?)));
-        let Some((dialect, name)) = named.next() else {
-            let dialect = workload.all_rules().filter(|rules| rules.places()).map(|rules| rules.dialect).max();
-            let choice = self.topologies.choose(dialect.unwrap_or_default(), None)?;
-            if dialect == Some(Dialect::Kai) {
-                warnings.push(format!(
-                    "it names a level but no kai.scheduler/topology, which KAI would ignore; topology `{}` is used",
-                    choice.name
-                ));
-            }
-            let unknown =
-                workload.all_rules().flat_map(Stated::levels).find(|level| choice.topology.depth_of(level).is_none());
-            if let Some((level, other)) = unknown.and_then(|level| Some((level, self.topologies.having(level)?))) {
-                warnings.push(format!(
-                    "Topology `{other}` has the level `{level}`; call it `default`, or name it in closeranks.dev/topology"
-                ));
-            }
-            return Ok(choice);
-        };
-        match named.find(|(_, other)| *other != name) {
-            Some((_, other)) => {
-                Err(malformed(other, format!("It names two topologies, `{name}` and `{other}`; a gang has one")))
-            }
-            None => self.topologies.choose(dialect, Some(name)),
-        }
     }
 }
 

@@ -63,7 +63,7 @@ impl Budgets {
             .filter_map(|(rank, pod)| Some((rank, pod.filter(|pod| pod.node.is_some())?.member.as_deref()?)));
         let mut guards = Vec::new();
         for (name, Tracked { budget, .. }) in self.known.get(namespace).into_iter().flatten() {
-            let counted = bound.clone().filter(|(_, m)| m.healthy && budget.covers(&m.seat.template.labels));
+            let counted = bound.clone().filter(|(_, m)| m.healthy && budget.covers(&m.seat.template.traits.labels));
             guards.push(Guard { budget: name.clone(), ranks: counted.map(|(rank, _)| rank).collect() });
         }
         let foreign: Vec<_> = bound.filter(|(_, member)| member.foreign).map(|(rank, _)| rank).collect();
@@ -105,7 +105,7 @@ impl Index {
         let is_spent = before.is_some() && member.healthy && has_left && self.is_to_stop(&member.gang, &pod.key);
         for tracked in self.budgets.known.get_mut(namespace).into_iter().flat_map(BTreeMap::values_mut) {
             let is_reported = matches!(tracked.budget.allowance, Allowance::Reported(_));
-            if is_reported && is_spent && tracked.budget.covers(&member.seat.template.labels) {
+            if is_reported && is_spent && tracked.budget.covers(&member.seat.template.traits.labels) {
                 tracked.spent += 1;
                 self.budgets.lag_ends = self.now.map(|now| now.saturating_add(STATUS_LAG));
             }
@@ -120,7 +120,8 @@ impl Index {
             for (name, Tracked { budget, spent, .. }) in self.budgets.known.get(&namespace).into_iter().flatten() {
                 let pods = self.pods.values().filter(|pod| pod.key.namespace == namespace);
                 let members = pods.filter(|pod| pod.phase == Phase::Active).filter_map(|pod| pod.member.as_deref());
-                let health = members.filter(|m| budget.covers(&m.seat.template.labels)).map(|member| member.healthy);
+                let health =
+                    members.filter(|m| budget.covers(&m.seat.template.traits.labels)).map(|member| member.healthy);
                 self.world.set_budget(name, Some(budget.allowance.left(health).saturating_sub(*spent)));
             }
         }

@@ -5,14 +5,20 @@
 
 mod assemble;
 mod budgets;
+mod devices;
 mod evictions;
+mod groups;
 mod health;
 mod leaving;
+mod needs;
+mod owners;
+mod policies;
 mod promises;
 mod records;
 mod roster;
 mod seating;
 mod terms;
+mod topology;
 mod vacancies;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,15 +37,15 @@ use self::budgets::Budgets;
 use self::health::Health;
 use self::leaving::{Leaving, STUCK_AFTER, departure};
 use self::vacancies::{Departure, Interruption, Vacancies};
-use crate::anti_affinity::Repulsions;
 use crate::crd::reservation::{ReservationSpec, StoredVictim};
 use crate::kind::{Key, Kind};
 use crate::node::Signs;
 use crate::pod::Pod;
 use crate::queue::Described;
-use crate::reader::{Content, Object, Scope};
+use crate::reader::{Content, Object};
 use crate::rules::Dialect;
-use crate::topologies::{Declared, Topologies};
+use crate::scope::Scope;
+use crate::topologies::Topologies;
 use crate::workloads::Workload;
 
 /// All that is known of one gang.
@@ -108,7 +114,14 @@ pub struct Index {
     /// The gangs that have vacancies, and when those may end.
     vacant: FxHashSet<GangId>,
     timers: BTreeSet<(Millis, GangId)>,
-    repulsions: Repulsions,
+    owners: owners::Owners,
+    groups: groups::Groups,
+    policies: policies::Policies,
+    devices: devices::Devices,
+    /// The objects of the kinds whose keys are kept nowhere else.
+    known: FxHashMap<Kind, FxHashSet<Key>>,
+    /// The kinds whose objects may be missing or out of date.
+    unseen: FxHashSet<Kind>,
     stale: FxHashSet<GangId>,
     /// Gangs whose pods changed in ways that do not bear on placement.
     noticed: FxHashSet<GangId>,
@@ -140,7 +153,12 @@ impl Index {
             movers: FxHashSet::default(),
             vacant: FxHashSet::default(),
             timers: BTreeSet::new(),
-            repulsions: Repulsions::default(),
+            owners: Default::default(),
+            groups: Default::default(),
+            policies: Default::default(),
+            devices: Default::default(),
+            known: FxHashMap::default(),
+            unseen: FxHashSet::default(),
             stale: FxHashSet::default(),
             noticed: FxHashSet::default(),
             labels_changed: false,
@@ -200,6 +218,9 @@ impl Index {
 
     pub fn apply(&mut self, object: Object) {
         let key = &object.key;
+        if !matches!(key.kind, Kind::Node | Kind::Pod) {
+            self.known.entry(key.kind).or_default().insert(key.clone());
+        }
         match object.content {
             Content::Nothing if key.kind == Kind::Node => {
                 self.remove(key);
@@ -207,8 +228,12 @@ impl Index {
             }
             Content::Nothing => self.remove(key),
             Content::Node(node, signs) => self.set_node(&key.name, Some((node, signs))),
-            Content::Pod(pod) => self.set_pod(key, Some(pod)),
-            Content::Workload(workload) => self.set_workload(key, Some(workload)),
+            Content::Pod(pod) => self.offer_pod(key, Some(pod)),
+            Content::Namespace(_) | Content::Storage(_) => {}
+            Content::Owner(declaration) => self.set_owner(key, Some(*declaration)),
+            Content::Group(record) => self.set_group(key, Some(*record)),
+            Content::Policy(record) => self.set_policy(key, Some(*record)),
+            Content::Device(record) => self.set_device_object(key, Some(*record)),
             Content::Topology(declared) => self.set_topology(key, Some(*declared)),
             Content::Priority(class) => self.set_class(&key.name, Some(class)),
             Content::Queue(described) => self.set_queue(&key.name, Some(*described)),
@@ -218,15 +243,20 @@ impl Index {
     }
 
     pub fn remove(&mut self, key: &Key) {
+        self.known.get_mut(&key.kind).map(|known| known.remove(key));
         match key.kind {
             Kind::Node => self.set_node(&key.name, None),
-            Kind::Pod => self.set_pod(key, None),
-            Kind::Job | Kind::JobSet | Kind::PyTorchJob => self.set_workload(key, None),
+            Kind::Pod => self.offer_pod(key, None),
+            Kind::Namespace | Kind::Storage(_) => {}
             Kind::Topology | Kind::KaiTopology => self.set_topology(key, None),
             Kind::PriorityClass => self.set_class(&key.name, None),
             Kind::Queue => self.set_queue(&key.name, None),
             Kind::Reservation => drop(self.stored.remove(&key.name)),
             Kind::PodDisruptionBudget => self.set_budget(key, None),
+            Kind::Group(_) => self.set_group(key, None),
+            Kind::Policy(_) => self.set_policy(key, None),
+            Kind::Device(_) => self.set_device_object(key, None),
+            _ => self.set_owner(key, None),
         }
     }
 
@@ -236,17 +266,16 @@ impl Index {
         let known: Vec<Key> = match kind {
             Kind::Node => self.nodes.keys().map(unscoped).collect(),
             Kind::Pod => self.pods.keys().cloned().collect(),
-            Kind::Topology | Kind::KaiTopology => self.topologies.names(dialect(kind)).map(unscoped).collect(),
-            Kind::Queue => self.queues.keys().map(unscoped).collect(),
-            Kind::Reservation => self.stored.keys().map(unscoped).collect(),
-            Kind::PodDisruptionBudget => self.budgets.keys().collect(),
-            Kind::PriorityClass => self.priorities.keys().map(unscoped).collect(),
-            Kind::Job | Kind::JobSet | Kind::PyTorchJob => (self.entries.keys())
-                .filter(|id| *id.kind == *kind.name())
-                .map(|id| Key { kind, namespace: id.namespace.clone(), name: id.name.clone() })
-                .collect(),
+            _ => self.known.get(&kind).into_iter().flatten().cloned().collect(),
         };
         known.iter().filter(|key| !listed.contains(key)).for_each(|key| self.remove(key));
+    }
+
+    /// Says whether the objects of a kind are all known and current, as they are taken to be until then.
+    pub fn set_seen(&mut self, kind: Kind, is_seen: bool) {
+        if if is_seen { self.unseen.remove(&kind) } else { self.unseen.insert(kind) } {
+            self.stale_pending();
+        }
     }
 
     /// Plans for what has changed, checks the plan, and promises each placement and begins each clearing that passes.
@@ -264,7 +293,7 @@ impl Index {
             self.world.park(gang, Reason::FailedCheck { fault: fault.to_string() });
             self.noticed.insert(gang.clone());
         }
-        plan.placements.iter().for_each(|placement| self.promise(placement));
+        plan.placements.retain(|placement| self.promise(placement));
         self.refresh();
         plan.clearings.iter().for_each(|clearing| self.begin(clearing));
         self.refresh();
@@ -289,6 +318,9 @@ impl Index {
             || self.labels_changed
             || (self.health.has_work() && self.now.is_some())
             || self.budgets.is_stale()
+            || self.groups.has_work()
+            || self.policies.has_work()
+            || self.devices.has_work()
             || self.world.has_work()
     }
 
@@ -316,14 +348,17 @@ impl Index {
     fn refresh(&mut self) {
         self.publish_budgets();
         self.review_health();
+        self.review_policies();
         if std::mem::take(&mut self.labels_changed) {
             let inferred = self.topologies.infer();
             inferred.into_iter().for_each(|name| self.topology_changed(&name));
-            if !self.repulsions.is_empty() {
-                self.stale_pending();
-            }
         }
-        while !self.stale.is_empty() {
+        loop {
+            self.review_groups();
+            self.review_devices();
+            if self.stale.is_empty() {
+                return;
+            }
             for id in std::mem::take(&mut self.stale) {
                 self.reassemble(&id);
                 self.noticed.insert(id);
@@ -366,36 +401,9 @@ impl Index {
         self.stale.extend(self.entries.keys().cloned());
     }
 
-    fn set_topology(&mut self, key: &Key, declared: Option<Declared>) {
-        if let Some(name) = self.topologies.set(dialect(key.kind), &key.name, declared) {
-            self.topology_changed(&name);
-        }
-    }
-
-    fn set_class(&mut self, name: &Name, class: Option<Class>) {
-        if self.priorities.remove(name) != class {
-            self.stale.extend(self.entries.keys().cloned());
-        }
-        self.priorities.extend(class.map(|class| (name.clone(), class)));
-    }
-
-    fn set_queue(&mut self, name: &Name, described: Option<Described>) {
-        let before = self.queues.remove(name);
-        // Whether a Queue exists decides where the gangs that name a KAI queue count.
-        if before.is_some() != described.is_some() {
-            self.stale.extend(self.entries.keys().cloned());
-        }
-        let Some(mut described) = described else { return self.world.remove_queue(name) };
-        if before.as_ref().is_none_or(|before| before.queue != described.queue) {
-            self.world.set_queue(name.clone(), described.queue.clone());
-        }
-        // A manifest that is planned on top of a dump changes the Queue's spec, not its past.
-        described.history = described.history.or(before.and_then(|before| before.history));
-        self.queues.insert(name.clone(), described);
-    }
-
     fn set_node(&mut self, name: &Name, node: Option<(Node, Signs)>) {
-        let (node, signs) = node.unzip();
+        let (mut node, signs) = node.unzip();
+        self.relabel(name, node.as_mut());
         self.health.set_signs(name, signs);
         let before = self.nodes.remove(name);
         if before.as_ref().map(|node| &node.labels) != node.as_ref().map(|node| &node.labels) {
@@ -415,11 +423,11 @@ impl Index {
         let Some(mut node) = self.nodes.get(name).cloned() else { return self.world.remove_node(name) };
         let by_load = self.unsized_pods.contains_key(name).then_some(Closure::UnknownLoad);
         node.closed = node.closed.or(self.health.closure(name)).or(by_load);
+        self.equip(&mut node);
         self.world.set_node(node);
     }
 
-    fn set_workload(&mut self, key: &Key, workload: Option<Box<Workload>>) {
-        let id = GangId { name: key.name.clone(), namespace: key.namespace.clone(), kind: key.kind.name().into() };
+    fn set_workload(&mut self, id: GangId, workload: Option<Box<Workload>>) {
         if self.entries.get(&id).and_then(|entry| entry.workload.as_ref()) != workload.as_ref() {
             let entry = self.entries.entry(id.clone()).or_default();
             let before = std::mem::replace(&mut entry.workload, workload);
@@ -441,9 +449,8 @@ impl Index {
         {
             pod.promise.clone_from(&before.promise);
         }
-        let load = |pod: &Option<Pod>| {
-            pod.as_ref().map(|pod| (pod.holder().cloned(), pod.requests.clone(), pod.repels.clone()))
-        };
+        pod.iter_mut().for_each(|pod| pod.requests = self.load_of(pod));
+        let load = |pod: &Option<Pod>| pod.as_ref().map(|pod| (pod.holder().cloned(), pod.requests.clone()));
         let departure_changed = before.as_ref().and_then(departure) != pod.as_ref().and_then(departure);
         before.iter().filter(|_| departure_changed).for_each(|before| self.stop_leaving(before));
         if load(&before) != load(&pod) {
@@ -458,7 +465,7 @@ impl Index {
 
         let same_seat = before.as_ref().zip(pod.as_ref()).is_some_and(|(a, b)| {
             let seats = a.member.as_ref().zip(b.member.as_ref());
-            (&a.uid, a.phase, a.holder()) == (&b.uid, b.phase, b.holder())
+            (&a.uid, a.phase, a.holder(), &a.requests) == (&b.uid, b.phase, b.holder(), &b.requests)
                 && seats.is_some_and(|(a, b)| {
                     (&a.gang, &a.seat, &a.checkpoint) == (&b.gang, &b.seat, &b.checkpoint)
                         && (a.healthy == b.healthy || !self.budgets.any_in(&key.namespace))
@@ -471,6 +478,7 @@ impl Index {
             if same_seat { &mut self.noticed } else { &mut self.stale }.insert(member.gang.clone());
         }
         self.pods.extend(pod.map(|pod| (key.clone(), pod)));
+        self.track_devices(key, before.as_ref());
     }
 
     /// Counts a pod against the node that it holds, or stops doing so.
@@ -485,15 +493,5 @@ impl Index {
                 self.publish_node(node);
             }
         }
-        for term in &pod.repels {
-            if add { self.repulsions.add(term, node) } else { self.repulsions.remove(term, node) }
-        }
-        if !pod.repels.is_empty() {
-            self.stale_pending();
-        }
     }
-}
-
-fn dialect(kind: Kind) -> Dialect {
-    if kind == Kind::KaiTopology { Dialect::Kai } else { Dialect::Native }
 }

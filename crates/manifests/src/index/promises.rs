@@ -11,19 +11,25 @@ use crate::kind::Key;
 use crate::pod::Promise;
 
 impl Index {
-    pub(super) fn promise(&mut self, placement: &Placement) {
+    /// Returns whether it could be promised. If not, the gang is planned again.
+    pub(super) fn promise(&mut self, placement: &Placement) -> bool {
         let id = &placement.gang;
+        self.stale.insert(id.clone());
+        if !self.choose_devices(placement) {
+            self.world.reconsider(id);
+            return false;
+        }
         for assignment in &placement.assignments {
-            let Some(member) = self.world.gang(id).map(|gang| gang.members[assignment.rank].clone()) else { return };
+            let Some(member) = self.world.gang(id).map(|gang| gang.members[assignment.rank].clone()) else { break };
             let node = assignment.node.clone();
             if let Some(pod) = self.ungated_pod(id, assignment.rank) {
-                self.set_promise(&pod, Some(Promise { node, index: member.index }));
+                self.set_promise(&pod, Some(Promise { node, index: member.index, shape: member.shape }));
             } else if let Some(entry) = self.entries.get_mut(id) {
                 self.world.occupy(&node, &member.shape.requests);
                 entry.holds.insert((member.role, member.index), Hold { node, shape: member.shape });
             }
         }
-        self.stale.insert(id.clone());
+        true
     }
 
     /// Gives up a pod's promise. No bind of it may be under way.
@@ -58,7 +64,7 @@ impl Index {
             self.entries.get(&member.gang).and_then(|entry| entry.workload.as_ref()).is_some_and(|w| w.suspended)
                 || self.is_to_stop(&member.gang, &pod.key);
         let wanted = self.world.gang(&member.gang).is_some_and(|gang| !gang.members.is_empty()) && !stopped;
-        wanted && self.bears(&promise.node, &self.repelled(&pod.key.namespace, &member.seat.template))
+        wanted && self.bears(&promise.node, &promise.shape)
     }
 
     /// Turns each hold whose pod has appeared into a promise, and drops those that no longer serve.
@@ -89,17 +95,17 @@ impl Index {
                 Some((pod, template))
                     if pod.holder().is_none()
                         && template.obstacle.is_none()
-                        && template.shape.requests == hold.shape.requests
-                        && self.bears(&hold.node, &self.repelled(&id.namespace, template)) =>
+                        && member.shape.requests.real().eq(hold.shape.requests.real())
+                        && self.bears(&hold.node, &member.shape) =>
                 {
-                    ended.push((Some((pod.key.clone(), member.index)), hold));
+                    ended.push((Some((pod.key.clone(), member.index, member.shape.clone())), hold));
                 }
                 _ => ended.push((None, hold)),
             }
         }
         for (heir, hold) in ended.into_iter().chain(holds.into_values().map(|hold| (None, hold))) {
-            if let Some((pod, index)) = heir {
-                self.set_promise(&pod, Some(Promise { node: hold.node.clone(), index }));
+            if let Some((pod, index, shape)) = heir {
+                self.set_promise(&pod, Some(Promise { node: hold.node.clone(), index, shape }));
             }
             self.world.vacate(&hold.node, &hold.shape.requests);
             self.stale.insert(id.clone());
@@ -118,18 +124,21 @@ impl Index {
     fn bears(&self, node: &Name, shape: &Shape) -> bool {
         self.world.node(node).is_some_and(|view| {
             view.node.admits(&shape.filter)
-                && shape.requests.iter().all(|(resource, _)| view.load(resource) <= view.node.allocatable.get(resource))
+                && shape.requests.real().all(|(resource, _)| view.load(resource) <= view.node.allocatable.get(resource))
         })
     }
 
     fn set_promise(&mut self, key: &Key, promise: Option<Promise>) {
         let Some(mut pod) = self.pods.remove(key) else { return };
-        if pod.is_unbound() && pod.promise != promise {
+        let before = (pod.is_unbound() && pod.promise != promise).then(|| pod.clone());
+        if before.is_some() {
             self.charge(&pod, false);
             pod.promise = promise;
+            pod.requests = self.load_of(&pod);
             self.charge(&pod, true);
             self.stale.extend(pod.member.as_ref().map(|member| member.gang.clone()));
         }
         self.pods.insert(key.clone(), pod);
+        before.iter().for_each(|before| self.track_devices(key, Some(before)));
     }
 }

@@ -4,7 +4,8 @@ use closeranks_engine::{Clearing, Disruption, Eviction, Gang, GangId, Placement,
 
 use super::{Entry, Index};
 use crate::kind::{Key, Kind};
-use crate::pod::{Membership, Pod};
+use crate::membership::Membership;
+use crate::pod::Pod;
 
 #[derive(Clone, Copy)]
 pub struct Roster<'a> {
@@ -87,7 +88,7 @@ impl<'a> Roster<'a> {
     /// The object that states the gang and makes its pods again, with its UID.
     pub fn owner(&self) -> Option<(Key, Option<&'a str>)> {
         let workload = self.entry.workload.as_ref()?;
-        let kind = Kind::ALL.into_iter().find(|kind| *kind.name() == *self.id.kind)?;
+        let kind = Kind::all().find(|kind| *kind.name() == *self.id.kind)?;
         Some((Key { kind, namespace: self.id.namespace.clone(), name: self.id.name.clone() }, workload.uid.as_deref()))
     }
 

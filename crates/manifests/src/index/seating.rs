@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::pod::{Membership, Owner, Phase, Pod};
+use crate::membership::{Membership, Owner};
+use crate::pod::{Phase, Pod};
 use crate::workloads::{Progress, Role, Workload};
 
 #[derive(Clone, Copy)]

@@ -3,9 +3,11 @@
 use closeranks_engine::{DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS, Disruption, Gang, Name, Reason, Survival, Terms, Timing};
 
 use super::Index;
-use crate::pod::{Membership, Phase, Pod};
-use crate::reader::Scope;
+use crate::membership::Membership;
+use crate::pod::{Phase, Pod};
+use crate::queue::Described;
 use crate::rules::{self, QUEUE, clipped, malformed};
+use crate::scope::Scope;
 use crate::template::Template;
 use crate::workloads::Workload;
 
@@ -18,6 +20,28 @@ pub(crate) struct Class {
 }
 
 impl Index {
+    pub(super) fn set_class(&mut self, name: &Name, class: Option<Class>) {
+        if self.priorities.remove(name) != class {
+            self.stale.extend(self.entries.keys().cloned());
+        }
+        self.priorities.extend(class.map(|class| (name.clone(), class)));
+    }
+
+    pub(super) fn set_queue(&mut self, name: &Name, described: Option<Described>) {
+        let before = self.queues.remove(name);
+        // Whether a Queue exists decides where the gangs that name a KAI queue count.
+        if before.is_some() != described.is_some() {
+            self.stale.extend(self.entries.keys().cloned());
+        }
+        let Some(mut described) = described else { return self.world.remove_queue(name) };
+        if before.as_ref().is_none_or(|before| before.queue != described.queue) {
+            self.world.set_queue(name.clone(), described.queue.clone());
+        }
+        // A manifest that is planned on top of a dump changes the Queue's spec, not its past.
+        described.history = described.history.or(before.and_then(|before| before.history));
+        self.queues.insert(name.clone(), described);
+    }
+
     /// Sets the queue and the disruption. A mistake is returned, and the gang still counts in the first queue named.
     pub(super) fn settle_terms(
         &self,

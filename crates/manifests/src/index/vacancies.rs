@@ -11,7 +11,7 @@ use closeranks_engine::{Assignment, Gang, GangId, MemberState, Millis, Name};
 use super::{Entry, Hold, Index};
 use crate::kind::Key;
 use crate::pod::{Phase, Pod};
-use crate::reader::Scope;
+use crate::scope::Scope;
 
 /// When each is given up on, by role and index.
 pub(super) type Vacancies = BTreeMap<(Name, u32), Millis>;

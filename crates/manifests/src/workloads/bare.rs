@@ -6,7 +6,7 @@ use closeranks_engine::{Name, Reason};
 
 use super::{Role, Workload};
 use crate::api::Meta;
-use crate::pod::{Membership, Owner};
+use crate::membership::{Membership, Owner};
 use crate::rules::{GANG, GANG_SIZE, RANK, Stated, is_same_queue, malformed, whole_number, worst};
 
 /// What one pod says of its gang.

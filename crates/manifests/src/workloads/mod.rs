@@ -1,6 +1,7 @@
 //! What a gang's owner declares: its roles, their sizes and their rules. One file translates each kind.
 
 mod bare;
+mod declaration;
 mod job;
 mod job_set;
 mod pytorch;
@@ -8,9 +9,10 @@ mod tree;
 
 use std::ops::RangeInclusive;
 
-use closeranks_engine::{MAX_MEMBERS, Millis, Name, Reason, Requirement, Shape, Subject, Survival, Test};
+use closeranks_engine::{MAX_MEMBERS, Millis, Name, Reason, Requirement, Shape, Subject, Survival, Test, Tie};
 
 pub(crate) use bare::{Tags, from_pods};
+pub(crate) use declaration::Declaration;
 pub(crate) use job::job;
 pub(crate) use job_set::job_set;
 pub(crate) use pytorch::pytorch_job;
@@ -45,6 +47,9 @@ pub(crate) struct Workload {
     pub survives: Option<Survival>,
     /// Who else decides whether it is suspended, if anyone does.
     pub manager: Option<Name>,
+    /// Rules on ranks that are neither a role nor its segments.
+    pub ties: Vec<Tie>,
+    pub grouping: crate::groups::Grouping,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -83,7 +88,7 @@ pub(crate) enum Progress {
 }
 
 impl Workload {
-    fn new(meta: &Meta, suspended: bool, ended: bool, roles: Vec<Role>) -> Self {
+    pub fn new(meta: &Meta, suspended: bool, ended: bool, roles: Vec<Role>) -> Self {
         let mut workload = Workload {
             uid: non_empty(&meta.uid),
             created: meta.created(),
@@ -113,12 +118,12 @@ impl Workload {
         std::iter::once(&self.rules).chain(self.roles.iter().flat_map(|role| [&role.rules, &role.copy_rules]))
     }
 
-    fn with_deadline(self, seconds: Option<i64>) -> Self {
+    pub fn with_deadline(self, seconds: Option<i64>) -> Self {
         Workload { deadline: deadline(seconds), ..self }
     }
 
     /// `own` is the name by which its usual controller goes in `managedBy`.
-    fn surviving(self, survives: Survival, meta: &Meta, managed_by: Option<&str>, own: &str) -> Self {
+    pub fn surviving(self, survives: Survival, meta: &Meta, managed_by: Option<&str>, own: &str) -> Self {
         let by_kueue = meta.labels.contains_key("kueue.x-k8s.io/queue-name").then_some("Kueue");
         let by_trainer = meta.owner().filter(|owner| owner.kind == "TrainJob").map(|_| "its TrainJob");
         let manager = managed_by.filter(|name| !name.is_empty() && *name != own).or(by_kueue).or(by_trainer);
@@ -137,7 +142,7 @@ impl Workload {
     }
 
     /// Done before any member is made, so that an absurd size costs nothing.
-    fn refuse_if_too_large(&mut self) {
+    pub fn refuse_if_too_large(&mut self) {
         if self.size() > MAX_MEMBERS {
             let problem = format!("It has {} pods, and a gang may have {MAX_MEMBERS}", self.size());
             (self.rules.obstacle, self.roles) = (Some(malformed("", problem)), Vec::new());
@@ -147,8 +152,8 @@ impl Workload {
 
 impl Role {
     /// `None` if its pods are for another scheduler.
-    fn new(name: &str, size: u32, pod: &PodTemplate, reader: &mut Reader) -> Option<Role> {
-        if !reader.scope.serves(&pod.spec.scheduler_name) {
+    pub fn new(name: &str, size: u32, pod: &PodTemplate, reader: &mut Reader) -> Option<Role> {
+        if !reader.scope.serves(&pod.metadata, &pod.spec) {
             return None;
         }
         let mut template = Template::new(&pod.metadata, &pod.spec, &PodStatus::default(), reader);
@@ -160,7 +165,7 @@ impl Role {
         Some(Role::of(name.into(), size as usize, template, owned_rules(&pod.metadata)))
     }
 
-    fn of(name: Name, size: usize, template: Template, rules: Stated) -> Role {
+    pub fn of(name: Name, size: usize, template: Template, rules: Stated) -> Role {
         let progress = Progress::Indexed { done: Vec::new() };
         Role {
             name,
@@ -181,7 +186,7 @@ impl Role {
 }
 
 /// The rules on an owner or one of its templates, where the keys that make a gang of bare pods have no meaning.
-fn owned_rules(meta: &Meta) -> Stated {
+pub(crate) fn owned_rules(meta: &Meta) -> Stated {
     let mut stated = Stated::read(meta);
     let key = [rules::GANG, rules::GANG_SIZE, rules::ROLE, rules::RANK].into_iter().find(|key| meta.tag(key).is_some());
     let mistake = key.map(|key| {
@@ -191,7 +196,7 @@ fn owned_rules(meta: &Meta) -> Stated {
     stated
 }
 
-fn has_ended(conditions: &[Condition]) -> bool {
+pub(crate) fn has_ended(conditions: &[Condition]) -> bool {
     const ENDS: [&str; 6] = ["Complete", "Completed", "Succeeded", "SuccessCriteriaMet", "Failed", "FailureTarget"];
     conditions.iter().any(|condition| condition.is_true() && ENDS.contains(&condition.r#type.as_str()))
 }

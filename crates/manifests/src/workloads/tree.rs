@@ -23,6 +23,7 @@ impl Workload {
         }
 
         let mut root = self.rules.group(String::new(), 0..next);
+        root.ties.extend(self.ties.iter().filter(|tie| tie.ranks.end <= next).cloned());
         root.work = self.work(&self.rules, None);
         root.minimum = match self.rules.minimum {
             Some((least, _)) if self.minimum_in_roles => Minimum::Groups(least.min(groups.len())),

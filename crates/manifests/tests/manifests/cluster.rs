@@ -40,7 +40,7 @@ fn lone(name: &str, scheduler: &str, node: &str) -> Value {
 
 impl Cluster {
     fn of(nodes: usize) -> Self {
-        let scope = Scope::Cluster(vec!["closeranks".into()]);
+        let scope = Scope::cluster(vec!["closeranks".into()]);
         let mut cluster = Cluster { index: Index::new(scope.clone()), reader: Reader::new(scope) };
         for name in (0..nodes).map(|at| format!("n{at}")) {
             let status = json!({"allocatable": {"pods": "110", "nvidia.com/gpu": "8"}});

@@ -3,11 +3,15 @@
 mod budgets;
 mod clearings;
 mod cluster;
+mod devices;
 mod failures;
 mod filters;
+mod groups;
+mod kinds;
 mod levels;
 mod mistakes;
 mod moves;
+mod policies;
 mod pricing;
 mod queues;
 mod requests;

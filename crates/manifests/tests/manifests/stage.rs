@@ -21,7 +21,7 @@ pub struct Stage {
 }
 
 fn scope() -> Scope {
-    Scope::Cluster(vec!["closeranks".into()])
+    Scope::cluster(vec!["closeranks".into()])
 }
 
 pub fn id(name: &str) -> GangId {

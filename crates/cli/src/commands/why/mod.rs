@@ -40,7 +40,7 @@ pub struct Arguments {
 
 pub fn run(mut arguments: Arguments) -> Result<Verdict, Error> {
     let query = Query::parse(&workload(&mut arguments)?)?;
-    let (served, mut foreign) = (&arguments.source.access.scheduler_names, Vec::new());
+    let (served, mut foreign) = (&arguments.source.access.serving.scheduler_names, Vec::new());
     let mut disruptions = Disruptions::default();
     let Loaded { mut index, now, reading } =
         arguments.source.load(arguments.namespace.as_deref(), &mut |object, json| {

@@ -9,8 +9,8 @@ use crate::index::Index;
 use crate::kind::Key;
 use crate::node::UNREADY_TAINTS;
 use crate::pod::{Phase, Pod};
-use crate::reader::Scope;
 use crate::rules::clipped;
+use crate::scope::Scope;
 
 #[derive(Default)]
 pub(super) struct Verdict {

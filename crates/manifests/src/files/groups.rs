@@ -1,0 +1,13 @@
+//! Group objects in files.
+
+use closeranks_documents::{Document, Error};
+
+use super::Loader;
+use crate::groups::Record;
+use crate::kind::Key;
+
+impl Loader {
+    pub(super) fn note_group(&mut self, _key: &Key, _record: &mut Record, _document: &Document) -> Result<(), Error> {
+        Ok(())
+    }
+}

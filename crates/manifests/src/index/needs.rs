@@ -1,0 +1,59 @@
+//! All that a pod asks of a node: what its own spec says, and what follows from other objects.
+
+use std::sync::Arc;
+
+use closeranks_engine::{Gang, Reason, Resources, Shape};
+
+use super::Index;
+use crate::kind::Key;
+use crate::pod::Pod;
+use crate::template::Template;
+use crate::workloads::Workload;
+
+/// A shape that is copied only if something is added to it, since most pods need nothing added.
+pub(super) type Needs = Arc<Shape>;
+
+impl Index {
+    /// The shape of the gang's next member, and what would keep it from being placed.
+    ///
+    /// `pod` is `None` if it does not exist yet, and `template` may then be a sibling's.
+    pub(super) fn shape_of(
+        &self,
+        gang: &Gang,
+        workload: &Workload,
+        template: &Template,
+        pod: Option<&Pod>,
+    ) -> (Arc<Shape>, Option<Reason>) {
+        let mut shape = template.shape.clone();
+        let obstacle = (template.obstacle.clone().map_or(Ok(()), Err))
+            .and(self.add_policy_needs(&gang.id, workload, template, &mut shape))
+            .and(self.add_device_needs(&gang.id, template, pod, &mut shape));
+        // What an eviction frees must be what was charged.
+        if let Some(load) = pod.filter(|pod| pod.holder().is_some()).and_then(|pod| pod.requests.as_ref())
+            && **load != shape.requests
+        {
+            Arc::make_mut(&mut shape).requests = Resources::clone(load);
+        }
+        let before = gang.members.last().map(|member| &member.shape).filter(|before| **before == shape);
+        (before.cloned().unwrap_or(shape), obstacle.err())
+    }
+
+    /// What a pod takes from the node that it holds, or would.
+    pub(super) fn load_of(&self, pod: &Pod) -> Option<Arc<Resources>> {
+        let mut load = pod.asked.clone()?;
+        self.add_device_load(pod, &mut load);
+        Some(load)
+    }
+
+    /// Works a pod's load out again.
+    pub(super) fn recharge(&mut self, key: &Key) {
+        if let Some(pod) = self.pods.get(key).filter(|pod| self.load_of(pod) != pod.requests) {
+            self.set_pod(key, Some(pod.clone()));
+        }
+    }
+
+    /// Whether every claim and volume of a pod is ready for the node that it is promised.
+    pub fn is_prepared(&self, pod: &Pod) -> bool {
+        self.has_its_devices(pod)
+    }
+}

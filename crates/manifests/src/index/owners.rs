@@ -1,0 +1,17 @@
+//! Owner objects, and the gangs that they declare.
+
+use closeranks_engine::GangId;
+
+use super::Index;
+use crate::kind::Key;
+use crate::workloads::Declaration;
+
+#[derive(Default)]
+pub(super) struct Owners {}
+
+impl Index {
+    pub(super) fn set_owner(&mut self, key: &Key, declaration: Option<Declaration>) {
+        let id = GangId { name: key.name.clone(), namespace: key.namespace.clone(), kind: key.kind.name().into() };
+        self.offer_workload(id, declaration.and_then(|declaration| declaration.workload).map(Box::new));
+    }
+}

@@ -1,0 +1,1 @@
+//! Finds rules that would enforce nothing, or can never hold.
