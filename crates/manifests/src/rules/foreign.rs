@@ -5,23 +5,16 @@ use closeranks_engine::Reason;
 use crate::api::Meta;
 
 /// The start of a label's or annotation's key, and what it stands for.
-const MARKS: [(&str, &str); 16] = [
+const MARKS: [(&str, &str); 9] = [
     ("kai.scheduler/subgroup-name", "a KAI PodGroup"),
     ("kai.scheduler/skip-podgrouper", "a KAI PodGroup"),
-    ("kueue.x-k8s.io/podset-preferred-topology", "a Kueue topology rule"),
-    ("kueue.x-k8s.io/podset-group-name", "a Kueue topology rule"),
-    ("kueue.x-k8s.io/podset-required-topology", "a Kueue topology rule"),
-    ("kueue.x-k8s.io/podset-slice-", "a Kueue topology rule"),
     ("kueue.x-k8s.io/pod-group-name", "a Kueue pod group"),
     ("scheduling.k8s.io/group-name", "a Volcano PodGroup"),
     ("scheduling.volcano.sh/group-", "a Volcano PodGroup"),
-    ("volcano.sh/network-topology-", "a Volcano topology rule"),
     ("scheduling.x-k8s.io/pod-group", "a coscheduling PodGroup"),
     ("pod-group.scheduling.sigs.k8s.io", "a coscheduling PodGroup"),
     ("yunikorn.apache.org/task-group", "a YuniKorn task group"),
     ("grove.io/podgang", "a Grove PodGang"),
-    ("leaderworkerset.sigs.k8s.io/name", "a LeaderWorkerSet"),
-    ("alpha.jobset.sigs.k8s.io/exclusive-topology", "JobSet's exclusive topology"),
 ];
 
 /// KAI's annotations for sharing a GPU. They have no prefix, so people's own labels and longer keys look like them.
