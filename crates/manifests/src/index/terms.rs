@@ -84,7 +84,7 @@ impl Index {
 
     /// The Queue that has the name of the gang's KAI queue.
     fn kai_queue(&self, gang: &Gang, workload: &Workload, warnings: &mut Vec<String>) -> Option<Name> {
-        let name = workload.all_rules().find_map(|rules| rules.kai_queue.as_ref())?;
+        let (_, name) = workload.all_rules().find_map(|rules| rules.foreign_queue.as_ref())?;
         // In the default queue it would be borrowing, so deleting a Queue would get its running work evicted.
         if self.queues.contains_key(name) || self.ran_in(gang) == Some(name) {
             return Some(name.clone());

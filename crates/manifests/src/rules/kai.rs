@@ -20,7 +20,7 @@ const PREFIX: &str = "kai.scheduler/";
 pub(super) fn read(meta: &Meta) -> Stated {
     let mut stated = Stated { dialect: Dialect::Kai, ..Stated::default() };
     take(&mut stated, meta).unwrap_or_else(|reason| stated.refuse(reason));
-    stated.kai_queue = meta.labels.get(QUEUE).and_then(|queue| name(QUEUE, queue).ok());
+    stated.foreign_queue = meta.labels.get(QUEUE).and_then(|queue| Some((Dialect::Kai, name(QUEUE, queue).ok()?)));
     stated
 }
 

@@ -2,7 +2,9 @@
 
 mod foreign;
 mod kai;
+mod merging;
 mod native;
+pub(crate) mod volcano;
 
 use closeranks_cost::{LayoutSpec, Model};
 use closeranks_engine::{Disruption, Group, Millis, Name, Patience, Preference, Reason, Segment};
@@ -21,6 +23,8 @@ pub(crate) enum Dialect {
     #[default]
     Native,
     Kai,
+    Kueue,
+    Volcano,
 }
 
 /// When a job says that it last saved its work, or a warning that this is not understood.
@@ -42,7 +46,12 @@ pub(crate) struct Stated {
     pub max_runtime: Option<Millis>,
     pub checkpoint_every: Option<Millis>,
     pub queue: Option<Name>,
-    pub kai_queue: Option<Name>,
+    /// Another scheduler's queue. For Kueue that is a LocalQueue.
+    pub foreign_queue: Option<(Dialect, Name)>,
+    /// A PriorityClass for the whole gang, which goes before its pods' own.
+    pub priority_class: Option<Name>,
+    /// In another scheduler's words; `disruption` goes before it.
+    pub preemptible: Option<bool>,
     /// `Never` if it is malformed, so that a slip gets nothing evicted.
     pub disruption: Option<Disruption>,
     pub checkpoint: Option<Checkpoint>,
@@ -61,7 +70,8 @@ impl Stated {
             (stated.required, stated.preferred, stated.segments) = (kai.required, kai.preferred, kai.segments);
         }
         stated.minimum = stated.minimum.or(kai.minimum);
-        stated.kai_queue = kai.kai_queue;
+        stated.foreign_queue = kai.foreign_queue;
+        stated.inherit_terms(&volcano::read(meta));
         stated.warnings.extend(kai.warnings);
         stated.obstacle = worst([stated.obstacle.take(), kai.obstacle, foreign::unsupported(meta)]);
         stated
@@ -108,6 +118,15 @@ fn bad_value(key: &str, value: &str, why: &str) -> Reason {
 pub(crate) fn whole_number(key: &str, value: &str, least: usize) -> Result<usize, Reason> {
     let number = value.trim().parse::<u32>().ok().map(|number| number as usize).filter(|&number| number >= least);
     number.ok_or_else(|| bad_value(key, value, &format!("it must be a whole number from {least} up")))
+}
+
+/// As Go's `ParseBool`.
+fn boolean(value: &str) -> Option<bool> {
+    match value.trim() {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
 }
 
 /// Values end up in conditions and events, which are small.

@@ -7,7 +7,7 @@ use closeranks_engine::{Name, Reason};
 use super::{Role, Workload};
 use crate::api::Meta;
 use crate::membership::{Membership, Owner};
-use crate::rules::{GANG, GANG_SIZE, RANK, Stated, is_same_queue, malformed, whole_number, worst};
+use crate::rules::{GANG, GANG_SIZE, RANK, Stated, malformed, whole_number, worst};
 
 /// What one pod says of its gang.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,13 +69,13 @@ pub(crate) fn from_pods(pods: &[&Membership]) -> Option<Workload> {
     let all = || by_role.iter().flatten().map(|&(_, tags)| tags);
     let size = all().next()?.size;
 
-    let mut gang = merged(all(), false);
+    let mut gang = Stated::merged(all().map(|tags| &tags.rules), false);
     if let Some(other) = all().find(|tags| tags.size != size) {
         let problem = format!("Its pods disagree on {GANG_SIZE}: {size} and {}", other.size);
         gang.obstacle = worst([gang.obstacle.take(), Some(malformed(GANG_SIZE, problem))]);
     }
     let role = |pods: &Vec<(&Membership, &Tags)>| {
-        let (seat, stated) = (&pods[0].0.seat, merged(pods.iter().map(|&(_, tags)| tags), true));
+        let (seat, stated) = (&pods[0].0.seat, Stated::merged(pods.iter().map(|(_, tags)| &tags.rules), true));
         let deadline = pods.iter().try_fold(0, |longest, (pod, _)| Some(pod.seat.template.deadline?.max(longest)));
         let rules = Stated { minimum: None, ..stated };
         Role { deadline, ..Role::of(seat.role.clone(), pods.len(), seat.template.clone(), rules) }
@@ -97,46 +97,6 @@ pub(crate) fn from_pods(pods: &[&Membership]) -> Option<Workload> {
     let mut workload = Workload { created, roles, rules: gang, ..Workload::default() };
     workload.refuse_if_too_large();
     Some(workload)
-}
-
-/// What any of the pods states. With `placement`, they must also agree on where to go.
-fn merged<'a>(pods: impl Iterator<Item = &'a Tags>, placement: bool) -> Stated {
-    fn agree<T: Clone + Default + PartialEq>(kept: &mut T, new: &T, what: &'static str) -> Option<&'static str> {
-        if *kept == T::default() {
-            kept.clone_from(new);
-        }
-        (*new != T::default() && kept != new).then_some(what)
-    }
-    let mut all = Stated::default();
-    for Tags { rules, .. } in pods {
-        let mut dispute = agree(&mut all.topology, &rules.topology, "the topology")
-            .or(agree(&mut all.minimum, &rules.minimum, "the minimum"))
-            .or(agree(&mut all.wait, &rules.wait, "the wait"));
-        if let Some(queue) = &rules.queue
-            && !is_same_queue(all.queue.get_or_insert_with(|| queue.clone()), queue)
-        {
-            dispute = dispute.or(Some("the queue"));
-        }
-        all.max_runtime = all.max_runtime.max(rules.max_runtime);
-        all.checkpoint_every = all.checkpoint_every.max(rules.checkpoint_every);
-        if placement {
-            dispute = dispute
-                .or(agree(&mut all.required, &rules.required, "the required level"))
-                .or(agree(&mut all.preferred, &rules.preferred, "the preferred level"))
-                .or(agree(&mut all.segments, &rules.segments, "the segments"))
-                .or(agree(&mut all.layout, &rules.layout, "the parallelism"))
-                .or(agree(&mut all.model, &rules.model, "the model"));
-        }
-        let dispute = dispute.map(|what| malformed("", format!("Its pods disagree on {what}")));
-        all.obstacle = worst([all.obstacle.take(), rules.obstacle.clone(), dispute]);
-        all.dialect = all.dialect.max(rules.dialect);
-        all.disruption = all.disruption.max(rules.disruption);
-        all.kai_queue = all.kai_queue.take().or_else(|| rules.kai_queue.clone());
-        if all.warnings.is_empty() {
-            all.warnings.clone_from(&rules.warnings);
-        }
-    }
-    all
 }
 
 /// Takes a rule off the roles if all state it alike.
