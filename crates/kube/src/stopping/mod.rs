@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use closeranks_engine::GangId;
-use closeranks_manifests::{Kind, Phase, Pod, Roster};
+use closeranks_manifests::{Phase, Pod, Roster};
 use rustc_hash::FxHashMap;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -137,7 +137,7 @@ impl Stopper {
     }
 
     fn take(&self, context: &Context, roster: Roster, id: &GangId, step: Step, order: Option<Order>) {
-        let owner = roster.owner().map(|(key, uid)| Target { key, uid: uid.unwrap_or_default().into() });
+        let owner = roster.handle().cloned();
         // While the mark is there, it is the order, and outlives the process that gave it.
         let order = order.filter(|_| !roster.is_marked()).unwrap_or_else(|| Order {
             extent: Extent::Whole,
@@ -173,7 +173,7 @@ impl Progress {
             _ if roster.is_marked() => (Step::Resume, now),
             // Its user has suspended it, which stops its pods. A mark would have it resumed against their will.
             (_, Some(_)) if roster.is_suspended() => (Step::Evict, *self.evict_from.get_or_insert(now + RETRY)),
-            (_, Some(Order { extent: Extent::Whole, .. })) if roster.owner().is_some() => {
+            (_, Some(Order { extent: Extent::Whole, .. })) if has_switch(roster) => {
                 self.evict_from.map_or((Step::Suspend, now), |from| (Step::Evict, from))
             }
             (_, Some(_)) => (Step::Evict, now),
@@ -190,8 +190,10 @@ fn active(roster: Roster<'_>) -> impl Iterator<Item = &Pod> {
     roster.pods().map(|(pod, _)| pod).filter(|pod| pod.phase == Phase::Active)
 }
 
-/// The Job controller stops tracking a pod before it deletes it. The training operator goes by the pods that it finds,
-/// and would take one that exits on SIGTERM for a failure.
+fn has_switch(roster: Roster) -> bool {
+    roster.handle().is_some_and(|handle| handle.switch.is_some())
+}
+
 fn would_blame_leavers(roster: Roster) -> bool {
-    roster.owner().is_some_and(|(key, _)| key.kind == Kind::PyTorchJob) && roster.pods().next().is_some()
+    roster.handle().is_some_and(|handle| handle.blames_leavers) && roster.pods().next().is_some()
 }

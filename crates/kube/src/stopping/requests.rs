@@ -6,14 +6,15 @@
 use std::sync::Arc;
 
 use closeranks_engine::Name;
-use closeranks_manifests::{Key, Kind, SUSPENDED};
+use closeranks_manifests::workloads::Handle;
+use closeranks_manifests::{Key, SUSPENDED};
 use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use super::Why;
-use crate::api::{Api, Failure, JSON, MERGE_PATCH, STRATEGIC_PATCH, object_path};
+use crate::api::{Api, Failure, JSON, MERGE_PATCH, STRATEGIC_PATCH, object_path, root};
 
 const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 
@@ -32,7 +33,7 @@ pub(super) struct Requests {
 }
 
 impl Requests {
-    pub async fn suspend(&self, owner: &Target, pods: Vec<Target>) -> Result<(), Failure> {
+    pub async fn suspend(&self, owner: &Handle, pods: Vec<Target>) -> Result<(), Failure> {
         let mark = |this: Self, pod| async move {
             // A pod that will not take the condition is stopped without it.
             this.mark(&pod, json!({})).await.or_else(|failure| if failure.is_refusal() { Ok(()) } else { Err(failure) })
@@ -41,7 +42,7 @@ impl Requests {
         self.switch(owner, true).await
     }
 
-    pub async fn resume(&self, owner: &Target) -> Result<(), Failure> {
+    pub async fn resume(&self, owner: &Handle) -> Result<(), Failure> {
         self.switch(owner, false).await
     }
 
@@ -162,13 +163,16 @@ impl Requests {
         self.api.write(Method::DELETE, &object_path(&pod.key), JSON, &options).await.map(drop)
     }
 
-    async fn switch(&self, owner: &Target, suspend: bool) -> Result<(), Failure> {
-        let switch = json!({"suspend": suspend});
-        let patch = json!({
-            "metadata": {"uid": owner.uid, "annotations": {SUSPENDED: suspend.then_some("v1")}},
-            "spec": if owner.key.kind == Kind::PyTorchJob { json!({"runPolicy": switch}) } else { switch },
-        });
-        self.api.write(Method::PATCH, &object_path(&owner.key), MERGE_PATCH, &patch).await.map(drop)
+    async fn switch(&self, owner: &Handle, suspend: bool) -> Result<(), Failure> {
+        let mut patch = json!({});
+        if let Some(pointer) = owner.switch {
+            let nest = |inner, step: &str| json!({step.replace("~1", "/").replace("~0", "~"): inner});
+            patch = pointer.trim_start_matches('/').rsplit('/').fold(json!(suspend), nest);
+        }
+        patch["metadata"] = json!({"uid": owner.uid, "annotations": {SUSPENDED: suspend.then_some("v1")}});
+        let Key { kind, namespace, name } = &owner.key;
+        let path = format!("{}/namespaces/{namespace}/{}/{name}", root(owner.version), kind.plural());
+        self.api.write(Method::PATCH, &path, MERGE_PATCH, &patch).await.map(drop)
     }
 }
 

@@ -3,9 +3,10 @@
 use closeranks_engine::{Clearing, Disruption, Eviction, Gang, GangId, Placement, Prediction, Reason};
 
 use super::{Entry, Index};
-use crate::kind::{Key, Kind};
+use crate::kind::Key;
 use crate::membership::Membership;
 use crate::pod::Pod;
+use crate::workloads::Handle;
 
 #[derive(Clone, Copy)]
 pub struct Roster<'a> {
@@ -87,9 +88,12 @@ impl<'a> Roster<'a> {
 
     /// The object that states the gang and makes its pods again, with its UID.
     pub fn owner(&self) -> Option<(Key, Option<&'a str>)> {
-        let workload = self.entry.workload.as_ref()?;
-        let kind = Kind::all().find(|kind| *kind.name() == *self.id.kind)?;
-        Some((Key { kind, namespace: self.id.namespace.clone(), name: self.id.name.clone() }, workload.uid.as_deref()))
+        self.handle().map(|handle| (handle.key.clone(), handle.uid.as_deref()))
+    }
+
+    /// The same object, with the way to suspend it.
+    pub fn handle(&self) -> Option<&'a Handle> {
+        self.entry.workload.as_ref()?.source.as_ref()
     }
 
     /// Whether its owner carries the mark of having been suspended by closeranks.

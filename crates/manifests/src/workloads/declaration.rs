@@ -1,6 +1,6 @@
 //! What one owner object declares.
 
-use super::{Workload, job, job_set, pytorch_job};
+use super::{Handle, Workload, job, job_set, pytorch_job};
 use crate::api::{self, Meta};
 use crate::kind::{Key, Kind};
 use crate::reader::{Reader, Source};
@@ -27,11 +27,13 @@ impl Declaration {
                 (job(&object, reader), object.metadata)
             }
         };
-        Ok((Declaration { workload }, meta))
+        let source = Some(Handle::of(reader.key(kind, &meta), &meta));
+        Ok((Declaration { workload: workload.map(|workload| Workload { source, ..workload }) }, meta))
     }
 
     /// For an object of a live cluster that cannot be read.
     pub fn broken(key: &Key, meta: &Meta, why: &str) -> Self {
-        Declaration { workload: Some(Workload::refused(meta, malformed("", format!("{key} cannot be read: {why}")))) }
+        let workload = Workload::refused(meta, malformed("", format!("{key} cannot be read: {why}")));
+        Declaration { workload: Some(Workload { source: Some(Handle::of(key.clone(), meta)), ..workload }) }
     }
 }

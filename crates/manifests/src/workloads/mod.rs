@@ -2,6 +2,7 @@
 
 mod bare;
 mod declaration;
+mod handle;
 mod job;
 mod job_set;
 mod pytorch;
@@ -13,6 +14,7 @@ use closeranks_engine::{MAX_MEMBERS, Millis, Name, Reason, Requirement, Shape, S
 
 pub(crate) use bare::{Tags, from_pods};
 pub(crate) use declaration::Declaration;
+pub use handle::Handle;
 pub(crate) use job::job;
 pub(crate) use job_set::job_set;
 pub(crate) use pytorch::pytorch_job;
@@ -27,6 +29,9 @@ pub(crate) const WORKER: &str = "worker";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Workload {
+    /// The object that answers for it. `None` if pods or a group state it.
+    pub source: Option<Handle>,
+    /// That of the object which its pods name as theirs.
     pub uid: Option<Name>,
     pub created: Option<Millis>,
     pub suspended: bool,
@@ -49,7 +54,19 @@ pub(crate) struct Workload {
     pub manager: Option<Name>,
     /// Rules on ranks that are neither a role nor its segments.
     pub ties: Vec<Tie>,
+    pub sizing: Sizing,
     pub grouping: crate::groups::Grouping,
+}
+
+/// Who has the last word on the size of the last role.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Sizing {
+    #[default]
+    Owner,
+    /// A rollout adds pods for a while, and each has a seat.
+    Surge,
+    /// The first pod states the size of the gang, which differs from the owner's until a rollout reaches it.
+    Leader,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +83,16 @@ pub(crate) struct Role {
     /// The limit on the run time of its pods or its Jobs.
     pub deadline: Option<Millis>,
     pub progress: Progress,
+    /// The first pod of each copy is created alone, and the others once it is bound or ready.
+    pub is_led: bool,
+    /// The index that its owner gives the first pod.
+    pub first_index: u32,
+    /// Where its pods differ in labels or affinity: the template from each index on. See [`Role::template_at`].
+    pub variants: Vec<(usize, Template)>,
+    /// Each pod has volumes of its own, so none is a guide to another.
+    pub has_own_volumes: bool,
+    /// Its copies are interchangeable and each starts whole. Any so many of them are its minimum.
+    pub least_copies: Option<usize>,
 }
 
 /// When a role's pods are created.
@@ -177,7 +204,27 @@ impl Role {
             copy_rules: Stated::default(),
             start: Start::AtOnce,
             progress,
+            is_led: false,
+            first_index: 0,
+            variants: Vec::new(),
+            has_own_volumes: false,
+            least_copies: None,
         }
+    }
+
+    /// `index` counts through all its copies.
+    pub fn template_at(&self, index: usize) -> &Template {
+        self.variant_at(index).checked_sub(1).map_or(&self.template, |at| &self.variants[at].1)
+    }
+
+    /// 0 for `template`, and from 1 for `variants`.
+    pub fn variant_at(&self, index: usize) -> usize {
+        self.variants.partition_point(|(from, _)| *from <= index)
+    }
+
+    pub fn start_at(&self, index: usize) -> Start {
+        let follows = self.is_led && self.start == Start::AtOnce && !index.is_multiple_of(self.size);
+        if follows { Start::AfterReady } else { self.start }
     }
 
     pub fn count(&self) -> usize {
