@@ -83,7 +83,7 @@ fn share(world: &World, queue: QueueId) -> Share {
     }
     let past = world.queues.history(branch).map(|history| &history.mean);
     let resources = used.iter().map(|(resource, _)| resource).chain(past.into_iter().flat_map(|mean| mean.keys()));
-    let parts = resources.filter(|resource| tree.counts(resource)).map(|resource| {
+    let parts = resources.filter(|resource| tree.counts(queue, resource)).map(|resource| {
         let now = used.get(resource) as f64;
         let blended = past.map_or(now, |mean| (now + mean.get(resource).copied().unwrap_or(0.0)) / 2.0);
         let surplus = blended - branch.backing.get(resource).copied().unwrap_or(0) as f64;

@@ -23,7 +23,7 @@ impl Changes {
         let Some(own) = tree.find(&gang.terms.queue).filter(|_| tree.barred(gang).is_none()) else {
             return vec![Fault::NotAdmitted];
         };
-        let may_borrow = !tree.has_quotas() || world.rights(gang).disruption.is_preemptible();
+        let may_borrow = !tree.confines(own) || world.rights(gang).disruption.is_preemptible();
         let (mut faults, path) = (Vec::new(), &tree.branches[own].path);
         if tree.branches.iter().all(|branch| branch.own.limit.is_empty()) && !tree.has_quotas() {
             return faults;
@@ -39,7 +39,7 @@ impl Changes {
         for (&queue, resource) in path.iter().flat_map(|queue| resources.iter().map(move |&resource| (queue, resource)))
         {
             let branch = &tree.branches[queue];
-            let quota = (queue == own && !may_borrow && tree.counts(resource)).then(|| branch.quota(resource));
+            let quota = (queue == own && !may_borrow && tree.counts(queue, resource)).then(|| branch.quota(resource));
             let used = i128::from(world.queues.used(queue).get(resource)) + self.used[&(queue, resource.clone())];
             if quota.into_iter().chain(branch.own.limit.get(resource).copied()).any(|most| used > most.into()) {
                 faults.push(Fault::OverBound { queue: branch.name.clone(), resource: resource.clone() });
@@ -127,7 +127,7 @@ fn has_right(world: &World, gang: &Gang, other: &Gang, cause: Cause) -> Result<(
     };
     let is_guest =
         matches!(cause, Cause::Overrun | Cause::Spare) || (cause == Cause::Opportunistic && reservation.is_some());
-    let least = tree.branches[queue].min_runtime.filter(|_| !is_guest);
+    let least = tree.branches[queue].min_runtime(cause).filter(|_| !is_guest);
     match other.timing.started.zip(least) {
         _ if !is_right => Err("the gang has no such right over it"),
         Some((started, least)) if started.saturating_add(least) > world.now => {

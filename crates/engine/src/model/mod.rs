@@ -16,7 +16,8 @@ pub use gang::{
 };
 pub use node::{Closure, GPU_PRODUCT_LABELS, Node};
 pub use queue::{
-    Amounts, DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS, Disruption, Guard, History, MAX_QUEUE_DEPTH, Queue, Survival, Terms,
+    Amounts, Customs, DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS, Disruption, Earmark, Guard, History, MAX_QUEUE_DEPTH, Queue,
+    Reclaim, Survival, Terms,
 };
 pub use relation::{Bond, Relation, Skew, crowd, is_crowd};
 pub use resources::{CPU, MEMORY, POD_SLOTS, Resources, describe, is_accelerator};

@@ -1,7 +1,8 @@
 //! How teams share a cluster, and the terms on which a gang takes part.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use super::{Millis, Name};
@@ -38,6 +39,79 @@ pub struct Queue {
     pub half_life: Option<Millis>,
     /// Why its description could not be read. Completes the sentence "the queue is invalid: …".
     pub fault: Option<String>,
+    /// Set for a queue that keeps another scheduler's meaning.
+    pub customs: Option<Customs>,
+}
+
+/// Where other schedulers' queues differ from closeranks' own. Nothing here is inherited.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Customs {
+    /// All that its quota and its share count. What its quota names counts for no other queue.
+    pub counts: BTreeSet<Name>,
+    /// The part of its quota that is never lent: it counts as used against its ancestors' limits.
+    pub kept: Amounts,
+    /// Among siblings that have their quota, the highest is served first, whatever the weights. Others have 0.
+    pub priority: i32,
+    /// Takes the place of `min_runtime` against other queues.
+    pub min_runtime_for_reclaim: Option<Millis>,
+    /// Whether its gangs evict those of lower priority in it.
+    pub preempts: bool,
+    pub reclaims: Reclaim,
+    /// Whether its gangs give back what they borrowed.
+    pub is_reclaimable: bool,
+    /// It neither reclaims nor is reclaimed from outside the tree that it is in.
+    pub is_sealed: bool,
+    /// Whether work that cannot be preempted may go beyond the quota.
+    pub protected_may_borrow: bool,
+}
+
+impl Customs {
+    /// A quota that is never exceeded. Reports leave it out.
+    pub const UNLIMITED: u64 = u64::MAX;
+
+    /// With the rights of closeranks' own queues.
+    pub fn counting(counts: BTreeSet<Name>) -> Self {
+        Customs {
+            counts,
+            kept: Amounts::new(),
+            priority: 0,
+            min_runtime_for_reclaim: None,
+            preempts: true,
+            reclaims: Reclaim::Any,
+            is_reclaimable: true,
+            is_sealed: false,
+            protected_may_borrow: false,
+        }
+    }
+}
+
+/// Which borrowers a gang that stays within its quota may evict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reclaim {
+    Never,
+    LowerPriority,
+    Any,
+}
+
+/// What some members take of a resource also counts under another name, on which queues may have quotas and limits.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Earmark {
+    pub ranks: Range<usize>,
+    pub resource: Name,
+    /// Made by [`Earmark::name`].
+    pub name: Name,
+}
+
+impl Earmark {
+    /// "nvidia.com/gpu (spot)".
+    pub fn name(resource: &str, pool: &str) -> Name {
+        format!("{resource} ({pool})").into()
+    }
+
+    /// The resource and the pool, if this is such a name.
+    pub fn split(name: &str) -> Option<(&str, &str)> {
+        name.strip_suffix(')')?.split_once(" (")
+    }
 }
 
 impl Default for Queue {
@@ -54,6 +128,7 @@ impl Default for Queue {
             min_runtime: None,
             half_life: None,
             fault: None,
+            customs: None,
         }
     }
 }
@@ -126,6 +201,8 @@ pub struct Terms {
     pub never_preempts: bool,
     pub guards: Vec<Guard>,
     pub survives: Survival,
+    /// Gangs of one shape and queue must have the same.
+    pub earmarks: Vec<Earmark>,
 }
 
 /// What a gang's owner comes back from. Only that is done to it for a move.
@@ -148,6 +225,7 @@ impl Default for Terms {
             never_preempts: false,
             guards: Vec::new(),
             survives: Survival::default(),
+            earmarks: Vec::new(),
         }
     }
 }

@@ -26,7 +26,7 @@ pub(crate) fn tighten(world: &mut World) -> Option<Clearing> {
     let priced = world.queues.movable().filter(|gang| gang.root.walk().any(|group| group.work.is_some()));
     for gang in Vec::from_iter(priced.cloned()) {
         let ticket = world.queues.tree().ticket(&gang);
-        let least = ticket.queue.and_then(|queue| world.queues.tree().branches[queue].min_runtime);
+        let least = ticket.queue.and_then(|queue| world.queues.tree().branches[queue].min_runtime(Cause::Tighten));
         let matures = gang.timing.started.zip(least).map(|(started, least)| started.saturating_add(least));
         let rests =
             [world.moved.cools_until(&gang.id, &settings, world.now), world.claims.spared_until(&gang.id), matures];

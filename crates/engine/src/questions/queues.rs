@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::queues::Tally;
-use crate::{Amounts, Gang, Name, QueueReport, Reason, Rights, World};
+use crate::{Amounts, Customs, DEFAULT_QUEUE, Gang, Name, QueueReport, Reason, Rights, World, is_accelerator};
 
 #[derive(Default)]
 struct Sums {
@@ -42,25 +42,30 @@ impl World {
             }
         }
         let is_limited = |resource: &str| tree.branches.iter().any(|branch| branch.own.limit.contains_key(resource));
-        let shown = |tally: &Tally| -> Amounts {
-            let counted = tally.iter().filter(|(resource, _)| tree.counts(resource) || is_limited(resource));
-            counted.map(|(resource, amount)| (resource.clone(), amount)).collect()
-        };
         let report = |(name, sums): (&Name, Sums)| {
+            let id = tree.find(name).or(tree.find(DEFAULT_QUEUE));
+            let counts = |resource: &str| id.is_some_and(|id| tree.counts(id, resource));
+            let shown = |tally: &Tally| -> Amounts {
+                let counted = tally.iter().filter(|(r, _)| counts(r) || is_accelerator(r) || is_limited(r));
+                counted.map(|(resource, amount)| (resource.clone(), amount)).collect()
+            };
             let branch = tree.find(name).map(|queue| &tree.branches[queue]);
             let problem = match branch {
                 Some(branch) => branch.problem.clone().map(|(queue, problem)| Reason::InvalidQueue { queue, problem }),
                 None => Some(Reason::UnknownQueue { name: name.clone(), nearest: None }),
             };
-            let counted = sums.used.iter().filter(|(resource, _)| tree.counts(resource));
+            let counted = sums.used.iter().filter(|(resource, _)| counts(resource) || is_accelerator(resource));
             let above = counted.map(|(r, used)| (r.clone(), used.saturating_sub(branch.map_or(0, |b| b.quota(r)))));
             let history = branch.and_then(|branch| self.queues.history(branch)).cloned().map(|mut history| {
-                history.mean.retain(|resource, _| tree.counts(resource));
+                history.mean.retain(|resource, _| counts(resource));
                 history
             });
             QueueReport {
                 name: name.clone(),
-                described: self.queues.described(name).cloned(),
+                described: self.queues.described(name).cloned().map(|mut queue| {
+                    queue.quota.retain(|_, &mut amount| amount != Customs::UNLIMITED || queue.customs.is_none());
+                    queue
+                }),
                 problem: problem.map(|problem| problem.to_string()),
                 used: shown(&sums.used),
                 borrowed: above.filter(|&(_, amount)| amount > 0).collect(),

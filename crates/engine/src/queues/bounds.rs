@@ -1,7 +1,7 @@
 //! The limits and quotas that bear on one gang.
 
 use super::{QueueId, Queues, Tally, Ticket};
-use crate::{Excess, Name};
+use crate::{Excess, Name, World};
 
 /// One queue's bound on one resource.
 #[derive(Clone)]
@@ -33,7 +33,7 @@ impl Queues {
             queue,
             resource: resource.clone(),
             most,
-            used: self.used(queue).get(resource),
+            used: self.used(queue).get(resource).saturating_add(self.withheld(queue, own, resource)),
             is_quota: false,
         };
         let mut bounds = Vec::new();
@@ -41,16 +41,27 @@ impl Queues {
             let limits = tree.branches[queue].own.limit.iter().filter(|(resource, _)| need.get(resource) > 0);
             bounds.extend(limits.map(|(resource, &most)| bound(queue, resource, most)));
         }
-        if !ticket.disruption.is_preemptible() {
+        if !ticket.disruption.is_preemptible() && tree.confines(own) {
             bounds.extend(self.quotas(own, need));
         }
         bounds
     }
 
+    /// What the queues below one do not use and yet keep from the gangs of `own`.
+    fn withheld(&self, queue: QueueId, own: QueueId, resource: &str) -> u64 {
+        let tree = self.tree();
+        let by_child = tree.branches[queue].keepers.iter().map(|&child| {
+            let customs = tree.branches[child].own.customs.as_ref().filter(|_| !tree.is_within(own, child));
+            let kept = customs.and_then(|customs| customs.kept.get(resource).copied()).unwrap_or(0);
+            kept.saturating_sub(self.used(child).get(resource)).max(self.withheld(child, own, resource))
+        });
+        by_child.fold(0, u64::saturating_add)
+    }
+
     /// What keeps a queue within its quota in the resources of `need`, wherever quotas are set.
     pub fn quotas(&self, queue: QueueId, need: &Tally) -> Vec<Bound> {
         let tree = self.tree();
-        let counted = need.iter().filter(|(resource, _)| tree.has_quotas() && tree.counts(resource));
+        let counted = need.iter().filter(|(resource, _)| tree.has_quotas() && tree.counts(queue, resource));
         let bound = |(resource, _): (&Name, u64)| {
             let (most, used) = (tree.branches[queue].quota(resource), self.used(queue).get(resource));
             Bound { queue, resource: resource.clone(), most, used, is_quota: true }
@@ -61,7 +72,7 @@ impl Queues {
     /// Whether any gang of the queue could meet a bound.
     pub fn is_bounded(&self, ticket: Ticket) -> bool {
         let (tree, Some(own)) = (self.tree(), ticket.queue) else { return false };
-        (tree.has_quotas() && !ticket.disruption.is_preemptible())
+        (tree.confines(own) && !ticket.disruption.is_preemptible())
             || tree.branches[own].path.iter().any(|&queue| !tree.branches[queue].own.limit.is_empty())
     }
 
@@ -76,7 +87,7 @@ impl Queues {
     /// Whether the queue would be within its quota with `more`, in everything counted that `need` has, and there is some.
     pub fn stays_within_quota(&self, queue: QueueId, need: &Tally, more: bool) -> bool {
         let tree = self.tree();
-        let mut counted = need.iter().filter(|(resource, _)| tree.counts(resource)).peekable();
+        let mut counted = need.iter().filter(|(resource, _)| tree.counts(queue, resource)).peekable();
         counted.peek().is_some()
             && counted.all(|(resource, amount)| {
                 let after = self.used(queue).get(resource).saturating_add(if more { amount } else { 0 });
@@ -87,8 +98,20 @@ impl Queues {
     /// The counted resources of which the queue uses more than its quota, and by how much.
     pub fn borrowed(&self, queue: QueueId) -> impl Iterator<Item = (&Name, u64)> {
         let tree = self.tree();
-        let counted = self.used(queue).iter().filter(|(resource, _)| tree.counts(resource));
+        let counted = self.used(queue).iter().filter(move |(resource, _)| tree.counts(queue, resource));
         let above = counted.map(move |(name, used)| (name, used.saturating_sub(tree.branches[queue].quota(name))));
         above.filter(|&(_, amount)| amount > 0)
+    }
+}
+
+impl World {
+    /// Whether a queue could take these amounts now: within its limits, and with `within_quota` without borrowing.
+    pub fn queue_has_room(&self, queue: &str, amounts: &crate::Resources, within_quota: bool) -> bool {
+        let Some(queue) = self.queues.tree().find(queue) else { return false };
+        let (ticket, mut need) =
+            (Ticket { queue: Some(queue), priority: 0, disruption: <_>::default() }, Tally::default());
+        need.add_pods(amounts, 1);
+        let quotas = if within_quota { self.queues.quotas(queue, &need) } else { Vec::new() };
+        self.queues.bounds(ticket, &need).iter().chain(&quotas).all(|bound| bound.shortage(&need) == 0)
     }
 }

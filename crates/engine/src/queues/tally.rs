@@ -8,6 +8,20 @@ pub(crate) struct Tally(Vec<(Name, i128)>);
 
 impl Tally {
     pub fn of(gang: &Gang, ranks: impl IntoIterator<Item = usize>) -> Tally {
+        if gang.terms.earmarks.is_empty() {
+            return Tally::of_requests(gang, ranks);
+        }
+        let ranks = Vec::from_iter(ranks);
+        let mut tally = Tally::of_requests(gang, ranks.iter().copied());
+        for earmark in &gang.terms.earmarks {
+            let marked = ranks.iter().filter(|rank| earmark.ranks.contains(rank));
+            let amounts = marked.map(|&rank| i128::from(gang.members[rank].shape.requests.get(&earmark.resource)));
+            tally.add_one(&earmark.name, amounts.sum());
+        }
+        tally
+    }
+
+    fn of_requests(gang: &Gang, ranks: impl IntoIterator<Item = usize>) -> Tally {
         let (mut tally, mut run) = (Tally::default(), None);
         for shape in ranks.into_iter().map(|rank| &gang.members[rank].shape) {
             match &mut run {

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 
 use crate::text::nearest;
 use crate::{
-    Amounts, DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS, Disruption, Gang, MAX_QUEUE_DEPTH, Millis, Name, Queue, Reason,
-    describe, is_accelerator,
+    Amounts, Cause, Customs, DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS, Disruption, Gang, MAX_QUEUE_DEPTH, Millis, Name,
+    Queue, Reason, describe, is_accelerator,
 };
 
 /// A position in one [`QueueTree`], in the order of the names.
@@ -23,7 +23,9 @@ pub(crate) struct Branch {
     pub problem: Option<(Name, String)>,
     /// Its quota; for a resource that it does not name, the sum of its children's.
     pub backing: Amounts,
-    pub min_runtime: Option<Millis>,
+    /// The valid queues just below it that keep some quota to themselves, or have such queues below them.
+    pub keepers: Vec<QueueId>,
+    min_runtime: Option<Millis>,
     pub half_life: Option<Millis>,
     max_priority: i32,
     max_protection: Disruption,
@@ -33,6 +35,17 @@ pub(crate) struct Branch {
 impl Branch {
     pub fn quota(&self, resource: &str) -> u64 {
         self.own.quota.get(resource).copied().unwrap_or(0)
+    }
+
+    /// How long its gangs run before they may be stopped for this cause.
+    pub fn min_runtime(&self, cause: Cause) -> Option<Millis> {
+        let for_reclaim = self.own.customs.as_ref().and_then(|customs| customs.min_runtime_for_reclaim);
+        for_reclaim.filter(|_| cause == Cause::Quota).or(self.min_runtime)
+    }
+
+    /// Whether its customs pass a test, as those of closeranks' own queues always do.
+    pub fn allows(&self, test: impl FnOnce(&Customs) -> bool) -> bool {
+        self.own.customs.as_ref().is_none_or(test)
     }
 }
 
@@ -52,8 +65,9 @@ pub(crate) struct QueueTree {
     default: QueueId,
     /// The length of the longest path.
     pub depth: usize,
-    /// The resources that the quota of some valid queue names.
+    /// The resources that the quota of some valid queue without customs names.
     in_quotas: BTreeSet<Name>,
+    has_quotas: bool,
 }
 
 impl QueueTree {
@@ -68,9 +82,14 @@ impl QueueTree {
 
         let mut deepest_first = Vec::from_iter((0..branches.len()).filter(|&id| branches[id].problem.is_none()));
         deepest_first.sort_by_key(|&id| std::cmp::Reverse(branches[id].path.len()));
-        let in_quotas = deepest_first.iter().flat_map(|&id| branches[id].own.quota.keys().cloned()).collect();
+        let valid = || deepest_first.iter().map(|&id| &branches[id].own);
+        let in_quotas = valid().filter(|queue| queue.customs.is_none()).flat_map(|queue| queue.quota.keys().cloned());
+        let (in_quotas, has_quotas) = (in_quotas.collect(), valid().any(|queue| !queue.quota.is_empty()));
         for id in deepest_first {
             let &[.., parent, _] = &branches[id].path[..] else { continue };
+            if !(branches[id].keepers.is_empty() && branches[id].allows(|customs| customs.kept.is_empty())) {
+                branches[parent].keepers.push(id);
+            }
             for (resource, amount) in branches[id].backing.clone() {
                 if !branches[parent].own.quota.contains_key(&resource) {
                     let sum = branches[parent].backing.entry(resource).or_default();
@@ -79,7 +98,7 @@ impl QueueTree {
             }
         }
         let depth = branches.iter().map(|branch| branch.path.len()).max().unwrap_or(1);
-        QueueTree { branches, by_name, default, depth, in_quotas }
+        QueueTree { branches, by_name, default, depth, in_quotas, has_quotas }
     }
 
     pub fn find(&self, name: &str) -> Option<QueueId> {
@@ -87,12 +106,27 @@ impl QueueTree {
     }
 
     pub fn has_quotas(&self) -> bool {
-        !self.in_quotas.is_empty()
+        self.has_quotas
     }
 
-    /// Whether quotas and shares count this resource.
-    pub fn counts(&self, resource: &str) -> bool {
-        is_accelerator(resource) || self.in_quotas.contains(resource)
+    /// Whether the queue's work that cannot be preempted starts only within its quota.
+    pub fn confines(&self, queue: QueueId) -> bool {
+        let customs = self.branches[queue].own.customs.as_ref();
+        customs.map_or(!self.in_quotas.is_empty(), |customs| !customs.protected_may_borrow)
+    }
+
+    /// Whether the queue's quota and share count this resource.
+    pub fn counts(&self, queue: QueueId, resource: &str) -> bool {
+        match &self.branches[queue].own.customs {
+            Some(customs) => customs.counts.contains(resource),
+            None => is_accelerator(resource) || self.in_quotas.contains(resource),
+        }
+    }
+
+    /// Whether a gang may be lent room, since it can be evicted from it.
+    pub fn gives_back(&self, ticket: Ticket) -> bool {
+        let is_reclaimable = |queue: QueueId| self.branches[queue].allows(|customs| customs.is_reclaimable);
+        ticket.disruption.is_preemptible() && ticket.queue.is_none_or(is_reclaimable)
     }
 
     /// Whether the first is the second or lies under it.
@@ -149,6 +183,7 @@ fn branch(queues: &[(Name, Queue)], by_name: &FxHashMap<Name, QueueId>, id: Queu
         own: queues[id].1.clone(),
         problem: faulty.or(broken),
         backing: queues[id].1.quota.clone(),
+        keepers: Vec::new(),
         min_runtime: upward().find_map(|queue| queue.min_runtime),
         half_life: upward().find_map(|queue| queue.half_life).filter(|&half_life| half_life > 0),
         max_priority: upward().filter_map(|queue| queue.max_priority).min().unwrap_or(i32::MAX),

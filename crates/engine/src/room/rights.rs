@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::queues::{QueueId, Tally, Ticket};
-use crate::{Cause, Disruption, Gang, Millis, Protection, Reservation, Survival, World};
+use crate::{Cause, Customs, Disruption, Gang, Millis, Protection, Reclaim, Reservation, Survival, World};
 
 /// Which of its rights a gang uses.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -122,8 +122,14 @@ impl<'a> Claimant<'a> {
         match ticket.disruption {
             _ if !preempts => Err(Protection::NoRight),
             disruption if !disruption.is_preemptible() => Err(Protection::Marked(disruption)),
+            _ if queue == own && !tree.branches[own].allows(|customs| customs.preempts) => Err(Protection::NoRight),
             _ if queue == own && ticket.priority < self.ticket.priority => Ok(Cause::Priority),
             _ if queue == own => Err(Protection::Priority),
+            _ if ticket.priority >= self.ticket.priority
+                && !tree.branches[own].allows(|customs| customs.reclaims != Reclaim::LowerPriority) =>
+            {
+                Err(Protection::Priority)
+            }
             _ => self.may_reclaim_from(own, queue).map(|()| Cause::Quota),
         }
     }
@@ -143,7 +149,7 @@ impl<'a> Claimant<'a> {
         }
         let is_guest = matches!(cause, Cause::Overrun | Cause::Spare)
             || (cause == Cause::Opportunistic && self.reservation.is_some());
-        let least = self.world.queues.tree().branches[ticket.queue?].min_runtime.filter(|_| !is_guest)?;
+        let least = self.world.queues.tree().branches[ticket.queue?].min_runtime(cause).filter(|_| !is_guest)?;
         let until = victim.timing.started?.saturating_add(least);
         (until > self.world.now).then_some((until, Protection::MinRuntime { until }))
     }
@@ -161,6 +167,13 @@ impl<'a> Claimant<'a> {
 
     fn may_reclaim_from(&self, own: QueueId, victim: QueueId) -> Result<(), Protection> {
         let (queues, tree) = (&self.world.queues, self.world.queues.tree());
+        let [ours, theirs] = [own, victim].map(|queue| &tree.branches[queue]);
+        let is_open = |customs: &Customs| !customs.is_sealed || ours.path[0] == theirs.path[0];
+        if !ours.allows(|customs| customs.reclaims != Reclaim::Never && is_open(customs))
+            || !theirs.allows(|customs| customs.is_reclaimable && is_open(customs))
+        {
+            return Err(Protection::NoRight);
+        }
         if let Some(within) = self.guards(victim).find(|&queue| queues.borrowed(queue).next().is_none()) {
             return Err(Protection::WithinQuota(tree.branches[within].name.clone()));
         }
@@ -192,7 +205,7 @@ impl<'a> Claimant<'a> {
         if victim.timing.promised_end().is_some_and(|end| end.saturating_add(grace) <= self.world.now) {
             return Some(Cause::Overrun);
         }
-        (reservation.lent.is_some_and(|lent| started >= lent) && ticket.disruption.is_preemptible())
+        (reservation.lent.is_some_and(|lent| started >= lent) && self.world.queues.tree().gives_back(ticket))
             .then_some(Cause::Lent)
     }
 }
@@ -209,6 +222,8 @@ pub(crate) fn harmless_up_to(world: &World, queue: QueueId) -> Option<i32> {
         |other: QueueId| queues.preemptible(other).next().is_some() && queues.borrowed(other).next().is_some();
     let could_reclaim = tree.branches[queue].path.iter().any(has_quota)
         && (0..tree.branches.len()).any(|other| other != queue && has_borrowed(other));
-    let lowest = queues.preemptible(queue).next().map_or(i32::MAX, |(priority, _)| priority);
+    let could_reclaim = could_reclaim && tree.branches[queue].allows(|customs| customs.reclaims != Reclaim::Never);
+    let lowest = queues.preemptible(queue).next().filter(|_| tree.branches[queue].allows(|customs| customs.preempts));
+    let lowest = lowest.map_or(i32::MAX, |(priority, _)| priority);
     (!could_reclaim && queues.opportunistic().next().is_none()).then_some(lowest)
 }
