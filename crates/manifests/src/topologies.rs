@@ -151,6 +151,7 @@ impl Topologies {
 fn world_name(dialect: Dialect, name: &Name) -> Name {
     match dialect {
         Dialect::Native => name.clone(),
+        Dialect::Labels => format!("of the labels {name}").into(),
         Dialect::Kai => format!("kai.scheduler/{name}").into(),
         Dialect::Kueue => format!("kueue.x-k8s.io/{name}").into(),
         Dialect::Volcano => format!("topology.volcano.sh/{name}").into(),

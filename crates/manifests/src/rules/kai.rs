@@ -1,4 +1,4 @@
-//! KAI Scheduler's annotations for topology, minimum and segments.
+//! KAI Scheduler's annotations for topology, minimum and segments, and its labels for the queue and the priority.
 
 use closeranks_engine::text::nearest;
 use closeranks_engine::{Preference, Reason, Segment};
@@ -15,13 +15,54 @@ const SEGMENT_REQUIRED: &str = "kai.scheduler/segment-topology-required-placemen
 const SEGMENT_PREFERRED: &str = "kai.scheduler/segment-topology-preferred-placement";
 const KEYS: [&str; 7] = [TOPOLOGY, REQUIRED, PREFERRED, MIN_MEMBER, SEGMENT_SIZE, SEGMENT_REQUIRED, SEGMENT_PREFERRED];
 const QUEUE: &str = "kai.scheduler/queue";
+const PREEMPTIBILITY: &str = "kai.scheduler/preemptibility";
+const NODE_POOL: &str = "kai.scheduler/node-pool";
+const CLASSES: [&str; 2] = ["priorityClassName", "ray.io/priority-class-name"];
 const PREFIX: &str = "kai.scheduler/";
 
 pub(super) fn read(meta: &Meta) -> Stated {
     let mut stated = Stated { dialect: Dialect::Kai, ..Stated::default() };
     take(&mut stated, meta).unwrap_or_else(|reason| stated.refuse(reason));
     stated.foreign_queue = meta.labels.get(QUEUE).and_then(|queue| Some((Dialect::Kai, name(QUEUE, queue).ok()?)));
+    let label = |key: &str| name(key, meta.labels.get(key)?).ok();
+    stated.hints.kai_class = CLASSES.into_iter().find_map(label);
+    stated.hints.project = label("project")
+        .map(|project| label(NODE_POOL).map_or(project.clone(), |pool| format!("{project}-{pool}").into()));
+    stated.preemptible = match label(PREEMPTIBILITY).as_deref() {
+        Some("preemptible") => Some(true),
+        Some("non-preemptible") => Some(false),
+        Some(other) => {
+            let other = clipped(other);
+            stated
+                .warnings
+                .push(format!("{PREEMPTIBILITY} is ignored: `{other}` is not preemptible or non-preemptible"));
+            None
+        }
+        None => None,
+    };
     stated
+}
+
+impl Stated {
+    /// Gives segment placements that have no size beside them one that is stated elsewhere.
+    pub fn size_segments(&mut self, size: usize) {
+        let placements = std::mem::take(&mut self.hints.unsized_segments);
+        if let Some(&(_, required)) = placements.first().filter(|_| size > 0) {
+            self.obstacle.take_if(|obstacle| *obstacle == lacks_size(required));
+            self.segments.extend(placements.into_iter().map(|(level, required)| Segment { size, level, required }));
+        }
+    }
+
+    /// The segment size that has no placement beside it, for [`size_segments`](Self::size_segments).
+    pub fn take_segment_size(&mut self) -> Option<usize> {
+        self.warnings.retain(|warning| !warning.starts_with(SEGMENT_SIZE));
+        self.hints.segment_size.take()
+    }
+}
+
+fn lacks_size(required: bool) -> Reason {
+    let key = if required { SEGMENT_REQUIRED } else { SEGMENT_PREFERRED };
+    malformed(key, format!("{key} needs {SEGMENT_SIZE} beside it"))
 }
 
 /// KAI has many keys that say nothing of placement, so only one that looks like a rule's is taken for a mistake.
@@ -59,12 +100,16 @@ fn take(stated: &mut Stated, meta: &Meta) -> Result<(), Reason> {
 
     let size = get(SEGMENT_SIZE).map(|value| whole_number(SEGMENT_SIZE, value, 1)).transpose()?;
     for (key, required) in [(SEGMENT_REQUIRED, true), (SEGMENT_PREFERRED, false)] {
-        let Some(level) = named(key)? else { continue };
-        let size = size.ok_or_else(|| malformed(key, format!("{key} needs {SEGMENT_SIZE} beside it")))?;
-        stated.segments.push(Segment { size, level, required });
+        stated.hints.unsized_segments.extend(named(key)?.map(|level| (level, required)));
     }
-    if size.is_some() && stated.segments.is_empty() {
-        stated.warnings.push(format!("{SEGMENT_SIZE} has no segment placement beside it, so it places nothing"));
+    match (size, stated.hints.unsized_segments.first()) {
+        (Some(size), Some(_)) => stated.size_segments(size),
+        (None, Some(&(_, required))) => return Err(lacks_size(required)),
+        (Some(_), None) => {
+            stated.hints.segment_size = size;
+            stated.warnings.push(format!("{SEGMENT_SIZE} has no segment placement beside it, so it places nothing"));
+        }
+        (None, None) => {}
     }
     Ok(())
 }

@@ -28,6 +28,7 @@ impl Stated {
                     .or(agree(&mut all.required, &rules.required, "the required level"))
                     .or(agree(&mut all.preferred, &rules.preferred, "the preferred level"))
                     .or(agree(&mut all.segments, &rules.segments, "the segments"))
+                    .or(agree(&mut all.hints.pod_set, &rules.hints.pod_set, "the pod set"))
                     .or(agree(&mut all.layout, &rules.layout, "the parallelism"))
                     .or(agree(&mut all.model, &rules.model, "the model"));
             }
@@ -44,10 +45,43 @@ impl Stated {
         all
     }
 
+    /// Takes from `outer` whatever it leaves unset, but for the minimum. Rules of placement are taken all or none.
+    pub fn inherit(&mut self, outer: &Stated) {
+        fn fill<T: Clone>(own: &mut Option<T>, outer: &Option<T>) {
+            *own = own.take().or_else(|| outer.clone());
+        }
+        if !self.has_placement() && outer.has_placement() {
+            (self.dialect, self.topology) = (outer.dialect, outer.topology.clone().or(self.topology.take()));
+            (self.required, self.preferred) = (outer.required.clone(), outer.preferred.clone());
+            self.segments.clone_from(&outer.segments);
+            self.hints.unsized_segments.clone_from(&outer.hints.unsized_segments);
+            self.hints.pod_set.clone_from(&outer.hints.pod_set);
+        } else if self.topology.is_none() && (self.dialect == outer.dialect || !self.has_placement()) {
+            self.topology.clone_from(&outer.topology);
+            self.dialect = if self.topology.is_some() { outer.dialect } else { self.dialect };
+        }
+        fill(&mut self.layout, &outer.layout);
+        fill(&mut self.model, &outer.model);
+        fill(&mut self.wait, &outer.wait);
+        fill(&mut self.max_runtime, &outer.max_runtime);
+        fill(&mut self.checkpoint_every, &outer.checkpoint_every);
+        fill(&mut self.queue, &outer.queue);
+        fill(&mut self.disruption, &outer.disruption);
+        fill(&mut self.checkpoint, &outer.checkpoint);
+        fill(&mut self.hints.segment_size, &outer.hints.segment_size);
+        self.inherit_terms(outer);
+        self.obstacle = worst([self.obstacle.take(), outer.obstacle.clone()]);
+        self.warnings.extend(outer.warnings.iter().cloned());
+    }
+
     /// Takes from `other` the foreign queue, priority class and preemptibility that it does not state itself.
     pub fn inherit_terms(&mut self, other: &Stated) {
         self.foreign_queue = self.foreign_queue.take().or_else(|| other.foreign_queue.clone());
         self.priority_class = self.priority_class.take().or_else(|| other.priority_class.clone());
         self.preemptible = self.preemptible.or(other.preemptible);
+        let (own, other) = (&mut self.hints, &other.hints);
+        own.workload_class = own.workload_class.take().or_else(|| other.workload_class.clone());
+        own.kai_class = own.kai_class.take().or_else(|| other.kai_class.clone());
+        own.project = own.project.take().or_else(|| other.project.clone());
     }
 }

@@ -2,6 +2,7 @@
 
 mod foreign;
 mod kai;
+pub(crate) mod kueue;
 mod merging;
 mod native;
 pub(crate) mod volcano;
@@ -17,18 +18,50 @@ use crate::api::Meta;
 pub const ASSIGNED_INDEX: &str = "closeranks.dev/assigned-index";
 /// Written on an owner while closeranks has it suspended. The value is the version of this convention, `v1`.
 pub const SUSPENDED: &str = "closeranks.dev/suspended";
+/// A label on the pods of a job that closeranks has taken over from Kueue, with the same value. It is also the name of
+/// the scheduling gate that keeps other schedulers off them.
+pub const CLAIMED: &str = "closeranks.dev/claimed";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Dialect {
     #[default]
     Native,
+    /// Its levels are node labels, which no Topology need list.
+    Labels,
     Kai,
     Kueue,
     Volcano,
 }
 
+impl Dialect {
+    /// "KAI's".
+    pub fn owner(self) -> &'static str {
+        match self {
+            Dialect::Native => "closeranks'",
+            Dialect::Labels => "Kubernetes'",
+            Dialect::Kai => "KAI's",
+            Dialect::Kueue => "Kueue's",
+            Dialect::Volcano => "Volcano's",
+        }
+    }
+}
+
 /// When a job says that it last saved its work, or a warning that this is not understood.
 pub(crate) type Checkpoint = Result<Millis, Name>;
+
+/// What has a meaning only beside other objects, or other parts of the workload.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Hints {
+    /// Kueue's WorkloadPriorityClass.
+    pub workload_class: Option<Name>,
+    /// KAI's labels for a class and a queue. They have no prefix, so they may be anybody's.
+    pub kai_class: Option<Name>,
+    pub project: Option<Name>,
+    /// KAI's segment size or placements, where only the one is stated. See [`Stated::size_segments`].
+    pub segment_size: Option<usize>,
+    pub unsized_segments: Vec<(Name, bool)>,
+    pub pod_set: kueue::PodSet,
+}
 
 /// What one object's metadata says.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -52,6 +85,7 @@ pub(crate) struct Stated {
     pub priority_class: Option<Name>,
     /// In another scheduler's words; `disruption` goes before it.
     pub preemptible: Option<bool>,
+    pub hints: Hints,
     /// `Never` if it is malformed, so that a slip gets nothing evicted.
     pub disruption: Option<Disruption>,
     pub checkpoint: Option<Checkpoint>,
@@ -62,19 +96,24 @@ pub(crate) struct Stated {
 
 impl Stated {
     pub fn read(meta: &Meta) -> Stated {
-        let (mut stated, kai) = (native::read(meta), kai::read(meta));
-        if kai.places() && stated.places() {
-            stated.warnings.push("it has both closeranks' and KAI's topology annotations; closeranks' are used".into());
-        } else if kai.places() || (kai.topology.is_some() && stated.topology.is_none() && !stated.places()) {
-            (stated.dialect, stated.topology) = (Dialect::Kai, kai.topology.or(stated.topology));
-            (stated.required, stated.preferred, stated.segments) = (kai.required, kai.preferred, kai.segments);
+        let mut stated = native::read(meta);
+        for other in [kai::read(meta), kueue::read(meta), volcano::read(meta)] {
+            if other.has_placement() && stated.has_placement() {
+                let [first, second] = [stated.dialect, other.dialect].map(Dialect::owner);
+                stated
+                    .warnings
+                    .push(format!("it has both {first} and {second} topology annotations; {first} are used"));
+            }
+            stated.minimum = stated.minimum.or(other.minimum);
+            stated.inherit(&other);
         }
-        stated.minimum = stated.minimum.or(kai.minimum);
-        stated.foreign_queue = kai.foreign_queue;
-        stated.inherit_terms(&volcano::read(meta));
-        stated.warnings.extend(kai.warnings);
-        stated.obstacle = worst([stated.obstacle.take(), kai.obstacle, foreign::unsupported(meta)]);
+        stated.obstacle = worst([stated.obstacle.take(), foreign::unsupported(meta)]);
         stated
+    }
+
+    /// As [`places`](Self::places), or with a size still to come.
+    fn has_placement(&self) -> bool {
+        self.places() || !self.hints.unsized_segments.is_empty() || self.hints.pod_set.unsized_slices.is_some()
     }
 
     /// Whether it says anything about where pods go.

@@ -6,7 +6,9 @@ use closeranks_engine::{
     DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS, Disruption, MAX_LEVELS, Millis, Patience, Preference, Reason, Segment,
 };
 
-use super::{ASSIGNED_INDEX, Checkpoint, SUSPENDED, Stated, bad_value, clipped, malformed, name, whole_number};
+use super::{
+    ASSIGNED_INDEX, CLAIMED, Checkpoint, SUSPENDED, Stated, bad_value, clipped, malformed, name, whole_number,
+};
 use crate::api::Meta;
 
 pub(crate) const GANG: &str = "closeranks.dev/gang";
@@ -39,7 +41,8 @@ pub(super) fn read(meta: &Meta) -> Stated {
     let mut stated = Stated { checkpoint: checkpoint(meta), ..Stated::default() };
     let entries =
         meta.annotations.iter().map(|entry| (entry, false)).chain(meta.labels.iter().map(|entry| (entry, true)));
-    for ((key, value), is_label) in entries.filter(|((key, _), _)| ![ASSIGNED_INDEX, SUSPENDED].contains(&key.as_str()))
+    for ((key, value), is_label) in
+        entries.filter(|((key, _), _)| ![ASSIGNED_INDEX, SUSPENDED, CLAIMED].contains(&key.as_str()))
     {
         // A dot is the usual slip for the slash.
         let Some((domain, word)) = key.split_once('/').or_else(|| key.rsplit_once('.')) else { continue };

@@ -10,8 +10,9 @@ const MODE: &str = "volcano.sh/network-topology-mode";
 const HIGHEST_TIER: &str = "volcano.sh/network-topology-highest-tier";
 const QUEUES: [&str; 2] = ["scheduling.volcano.sh/queue-name", "volcano.sh/queue-name"];
 const PREEMPTABLE: &str = "volcano.sh/preemptable";
-/// Stands for a level until the HyperNodes are known. No tier's name has a space.
+/// These two stand for levels until the HyperNodes are known. No tier's name has a space.
 pub(crate) const LOWEST_TIER: &str = "lowest tier";
+pub(crate) const HIGHEST_LEVEL: &str = "highest tier";
 
 /// The field of that name in a PodGroup, a Job, a partition policy or a subgroup policy.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
@@ -38,9 +39,9 @@ impl NetworkTopology {
                 stated.required = Some(name.chars().take(253).collect::<String>().into())
             }
             ("hard" | "", None, None) => {
-                stated.required = Some(LOWEST_TIER.into());
+                stated.required = Some(HIGHEST_LEVEL.into());
                 let warning = "its network topology is hard but names no tier, which Volcano would not enforce; \
-                               the lowest tier is required";
+                               it is kept under one HyperNode of any tier";
                 stated.warnings.push(warning.into());
             }
             (mode, ..) => {
