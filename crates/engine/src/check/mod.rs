@@ -3,6 +3,7 @@
 //! It reads nodes' labels and loads and the gangs' rules as the user stated them. It shares no tree, table or
 //! arithmetic with the search, so that one mistake cannot both make a bad plan and pass it.
 
+mod relations;
 mod sharing;
 mod slices;
 
@@ -10,6 +11,8 @@ use std::fmt;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+
+pub(crate) use relations::{When, keeps_relations};
 
 use crate::{
     Clearing, Gang, GangId, Group, Implied, Link, MemberState, Name, Node, Placement, Plan, Resources, Topology,
@@ -36,6 +39,8 @@ pub enum Fault {
     BelowMinimum,
     #[error("ranks {} to {} would not be in one {level}", ranks.start, ranks.end - 1)]
     NotTogether { ranks: Range<usize>, level: Name },
+    #[error("a pod would be barred by {what}")]
+    Unrelated { what: Name },
     #[error("node {node} is a spare")]
     Spare { node: Name },
     #[error("its queue does not take it")]
@@ -55,8 +60,14 @@ impl fmt::Display for Violation {
 /// Every hard rule that carrying out `plan` in `world` would break.
 pub fn check(world: &World, plan: &Plan) -> Vec<Violation> {
     let left = Left { world, by_node: FxHashMap::default() };
-    let mut checker =
-        Checker { world, left, changes: Default::default(), slices: Default::default(), seen: Default::default() };
+    let mut checker = Checker {
+        world,
+        left,
+        changes: Default::default(),
+        slices: Default::default(),
+        crowds: Default::default(),
+        seen: Default::default(),
+    };
     checker.left.by_node.reserve(plan.placements.iter().map(|placement| placement.assignments.len()).sum());
     let placements = plan.placements.iter().map(|placement| (placement, None));
     let decisions = placements.chain(plan.clearings.iter().map(|clearing| (&clearing.placement, Some(clearing))));
@@ -72,6 +83,7 @@ struct Checker<'a> {
     left: Left<'a>,
     changes: sharing::Changes,
     slices: slices::Slices<'a>,
+    crowds: relations::Crowds<'a>,
     seen: FxHashSet<&'a GangId>,
 }
 
@@ -83,6 +95,7 @@ impl<'a> Checker<'a> {
         for victim in victims {
             self.left.evict(victim);
             self.slices.evict(world, victim);
+            self.crowds.evict(world, victim);
         }
         let own = victims.iter().find(|victim| victim.gang == gang.id);
         faults.extend(self.place(placement, own.map_or(&[], |victim| &victim.ranks), clearing.is_none()));
@@ -105,6 +118,7 @@ impl<'a> Checker<'a> {
         let mut faults = judge(world, gang, topology, placement, &|rank| moving.binary_search(&rank).is_ok());
         faults.extend(self.left.take(gang, placement, is_now));
         faults.extend(self.slices.take(world, gang, topology, placement));
+        faults.extend(self.crowds.take(world, gang, placement, if is_now { When::Now } else { When::Soon }));
         faults
     }
 }

@@ -1,16 +1,20 @@
 //! One node's account of resources.
 
-use crate::{Name, Node};
+use crate::{Bond, Name, Node, is_accelerator, is_crowd};
+
+/// What every node has of a crowd.
+pub(crate) const UNLIMITED: u64 = 1 << 48;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ResourceId {
     index: u32,
     accelerator: bool,
+    crowd: bool,
 }
 
 impl ResourceId {
-    pub fn new(index: usize, accelerator: bool) -> Self {
-        ResourceId { index: index as u32, accelerator }
+    pub fn new(index: usize, name: &str) -> Self {
+        ResourceId { index: index as u32, accelerator: is_accelerator(name), crowd: is_crowd(name) }
     }
 
     pub fn index(self) -> usize {
@@ -68,6 +72,12 @@ struct Stock {
     trial: i128,
 }
 
+impl Stock {
+    fn is_empty(&self) -> bool {
+        self.allocatable == 0 && self.load == 0 && self.trial == 0
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Host {
     name: Name,
@@ -92,7 +102,26 @@ impl Host {
     }
 
     pub fn free(&self, resource: ResourceId, vantage: Vantage) -> u64 {
-        self.stock(resource).map_or(0, |stock| self.free_of(stock, vantage))
+        match self.stock(resource) {
+            _ if resource.crowd => UNLIMITED - u64::from(self.crowd(resource, Bond::Apart, vantage)),
+            Some(stock) => self.free_of(stock, vantage),
+            None => 0,
+        }
+    }
+
+    /// How many of a crowd a relation sees here. Only what keeps pods apart counts those that are still to come, and a
+    /// spread never counts those that are leaving.
+    pub fn crowd(&self, crowd: ResourceId, bond: Bond, vantage: Vantage) -> u32 {
+        let (load, trial) = self.stock(crowd).map_or((0, 0), |stock| (stock.load, stock.trial));
+        let [leaving, claimed, kept, _] = self.aside(crowd);
+        let leaving = if vantage == Vantage::Soon || matches!(bond, Bond::Spread(_)) { leaving } else { 0 };
+        let coming = if bond == Bond::Apart && vantage != Vantage::Bare { claimed + kept } else { 0 };
+        let others = if vantage.sees_load() { (load - leaving).max(0) + coming } else { 0 };
+        (others + trial).try_into().unwrap_or(u32::MAX)
+    }
+
+    pub(super) fn resources(&self) -> impl Iterator<Item = ResourceId> {
+        self.stocks.iter().map(|stock| stock.resource).chain(self.asides.iter().map(|entry| entry.0))
     }
 
     /// What is left once all that is leaving has left and all claims are met. Below zero if they cannot be.
@@ -167,19 +196,20 @@ impl Host {
         self.stocks.iter_mut().for_each(|stock| stock.allocatable = 0);
         self.stocks.reserve_exact(allocatable.len().saturating_sub(self.stocks.len()));
         for &(resource, amount) in allocatable {
-            self.stock_mut(resource).allocatable = amount;
+            self.change(resource, |stock| stock.allocatable = amount);
         }
+        self.stocks.retain(|stock| !stock.is_empty());
     }
 
     pub(super) fn add_load(&mut self, demand: &Demand, pods: i32) {
         for &(resource, amount) in demand {
-            self.stock_mut(resource).load += i128::from(amount) * i128::from(pods);
+            self.change(resource, |stock| stock.load += i128::from(amount) * i128::from(pods));
         }
     }
 
     pub(super) fn add_trial(&mut self, demand: &Demand, pods: i32) {
         for &(resource, amount) in demand {
-            self.stock_mut(resource).trial += i128::from(amount) * i128::from(pods);
+            self.change(resource, |stock| stock.trial += i128::from(amount) * i128::from(pods));
         }
     }
 
@@ -216,11 +246,14 @@ impl Host {
         self.stocks.iter().find(|stock| stock.resource == resource)
     }
 
-    fn stock_mut(&mut self, resource: ResourceId) -> &mut Stock {
+    fn change(&mut self, resource: ResourceId, change: impl FnOnce(&mut Stock)) {
         let at = self.stocks.iter().position(|stock| stock.resource == resource).unwrap_or_else(|| {
             self.stocks.push(Stock { resource, allocatable: 0, load: 0, trial: 0 });
             self.stocks.len() - 1
         });
-        &mut self.stocks[at]
+        change(&mut self.stocks[at]);
+        if self.stocks[at].is_empty() {
+            self.stocks.remove(at);
+        }
     }
 }

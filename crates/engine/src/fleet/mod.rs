@@ -10,11 +10,11 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use host::{Aside, Demand, Host, ResourceId, Vantage};
+pub(crate) use host::{Aside, Demand, Host, ResourceId, UNLIMITED, Vantage};
 pub(crate) use tree::{DomainId, Tree};
 pub use view::{DomainView, NodeView};
 
-use crate::{Name, Node, Resources, Topology, is_accelerator};
+use crate::{Name, Node, Resources, Topology};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct NodeId(u32);
@@ -32,6 +32,9 @@ pub(crate) struct Fleet {
     unused: Vec<NodeId>,
     resource_names: Vec<Name>,
     resource_ids: FxHashMap<Name, ResourceId>,
+    /// The indexes of names that were forgotten, and how many names make it worth looking for more.
+    unused_resources: Vec<usize>,
+    sweep_at: usize,
     trees: BTreeMap<Name, Tree>,
     trees_made: u64,
     free_accelerators: u128,
@@ -188,13 +191,36 @@ impl Fleet {
         }
     }
 
-    fn intern(&mut self, name: &Name) -> ResourceId {
+    pub fn intern(&mut self, name: &Name) -> ResourceId {
         self.find_resource(name).unwrap_or_else(|| {
-            let id = ResourceId::new(self.resource_names.len(), is_accelerator(name));
-            self.resource_names.push(name.clone());
-            self.totals.push(0);
+            let index = self.unused_resources.pop().unwrap_or(self.resource_names.len());
+            if index == self.resource_names.len() {
+                self.resource_names.push(Name::default());
+                self.totals.push(0);
+            }
+            let id = ResourceId::new(index, name);
+            self.resource_names[index] = name.clone();
             self.resource_ids.insert(name.clone(), id);
             id
         })
+    }
+
+    /// Jobs bring crowds of their own, so whenever the names have doubled, those that no host has and that are not
+    /// `kept` are forgotten. Returns their ids, which will be given out again.
+    pub fn forget_resources(&mut self, kept: impl Iterator<Item = ResourceId>) -> Vec<ResourceId> {
+        const LEAST_SWEPT: usize = 256;
+        if self.resource_ids.len() < self.sweep_at.max(LEAST_SWEPT) {
+            return Vec::new();
+        }
+        let mut is_used = vec![false; self.resource_names.len()];
+        self.hosts.iter().flat_map(Host::resources).chain(kept).for_each(|id| is_used[id.index()] = true);
+        let forgotten = Vec::from_iter(self.resource_ids.extract_if(|_, id| !is_used[id.index()]).map(|(_, id)| id));
+        self.unused_resources.extend(forgotten.iter().map(|id| id.index()));
+        self.sweep_at = 2 * self.resource_ids.len();
+        forgotten
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> + use<> {
+        (0..self.hosts.len() as u32).map(NodeId)
     }
 }

@@ -129,6 +129,11 @@ impl NodeFilter {
         holds(&self.all) && self.any.as_ref().is_none_or(|terms| terms.iter().any(|t| !t.is_empty() && holds(t)))
     }
 
+    /// The relations that reach beyond a host.
+    pub fn wide_relations(&self) -> impl Iterator<Item = &Relation> {
+        self.relations.iter().filter(|relation| !relation.is_on_host())
+    }
+
     pub fn out_of_reach(&self, node: &str, labels: &Labels) -> Option<&Confinement> {
         let holds = |term: &Vec<Requirement>| term.iter().all(|requirement| requirement.holds(node, labels));
         self.confinements.iter().find(|confinement| !confinement.terms.iter().any(holds))

@@ -173,25 +173,31 @@ impl Group {
         groups
     }
 
-    pub(crate) fn mark_mandatory(&self, members: &[Member], mandatory: &mut [bool]) {
-        match self.minimum {
-            Minimum::All if self.groups.is_empty() => mandatory[self.ranks.clone()].fill(true),
-            Minimum::All => self.groups.iter().for_each(|group| group.mark_mandatory(members, mandatory)),
-            Minimum::Groups(least) => self.groups.iter().take(least).for_each(|g| g.mark_mandatory(members, mandatory)),
-            Minimum::AnyGroups(least) => {
-                self.by_standing(members).into_iter().take(least).for_each(|g| g.mark_mandatory(members, mandatory));
-            }
+    /// Whether it, or a group below it, may choose among subgroups.
+    pub(crate) fn has_choice(&self) -> bool {
+        matches!(self.minimum, Minimum::AnyGroups(_)) || self.groups.iter().any(Group::has_choice)
+    }
+
+    /// Marks the ranks of its minimum. `choose` gives the subgroups of a group that needs any so many of them.
+    pub(crate) fn mark_needed<'g>(
+        &'g self,
+        members: &[Member],
+        needed: &mut [bool],
+        choose: &mut dyn FnMut(&'g Group, usize) -> Vec<&'g Group>,
+    ) {
+        let groups = match self.minimum {
+            Minimum::All if self.groups.is_empty() => return needed[self.ranks.clone()].fill(true),
+            Minimum::All => return self.groups.iter().for_each(|group| group.mark_needed(members, needed, choose)),
+            Minimum::Groups(least) => self.groups.iter().take(least).collect(),
+            Minimum::AnyGroups(least) => choose(self, least),
             Minimum::Members(least) => {
                 let finished = |rank: &usize| members[*rank].state == MemberState::Finished;
-                let needed = least.saturating_sub(self.ranks.clone().filter(finished).count());
-                for rank in self.ranks.clone().filter(|rank| !finished(rank)).take(needed) {
-                    mandatory[rank] = true;
-                }
-                for group in self.groups.iter().filter(|group| group.states_minimum()) {
-                    group.mark_mandatory(members, mandatory);
-                }
+                let lacking = least.saturating_sub(self.ranks.clone().filter(finished).count());
+                self.ranks.clone().filter(|rank| !finished(rank)).take(lacking).for_each(|rank| needed[rank] = true);
+                self.groups.iter().filter(|group| group.states_minimum()).collect()
             }
-        }
+        };
+        groups.into_iter().for_each(|group| group.mark_needed(members, needed, choose));
     }
 
     fn is_well_formed(&self) -> bool {
@@ -256,11 +262,17 @@ impl Gang {
     /// For each rank, whether it is among the lowest that make up the minimum.
     pub fn mandatory(&self) -> Vec<bool> {
         let mut mandatory = vec![false; self.members.len()];
-        self.root.mark_mandatory(&self.members, &mut mandatory);
+        let mut first = |group, least| Group::by_standing(group, &self.members).into_iter().take(least).collect();
+        self.root.mark_needed(&self.members, &mut mandatory, &mut first);
         mandatory
     }
 
-    /// The pending ranks among those.
+    /// Whether other ranks than the [`mandatory`](Self::mandatory) ones could make up its minimum.
+    pub fn has_choice(&self) -> bool {
+        self.root.has_choice()
+    }
+
+    /// The pending ranks among the mandatory ones.
     pub fn missing(&self) -> impl Iterator<Item = usize> {
         let needed = (0..).zip(self.mandatory()).filter(|&(_, needed)| needed).map(|(rank, _)| rank);
         needed.filter(|&rank: &usize| self.members[rank].state == MemberState::Pending)

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::entangled;
 use super::problem::{Class, Problem};
 use super::rules::Rule;
 use super::search::{Miss, Search};
@@ -67,7 +68,11 @@ pub(super) fn shortfall(
 /// Counts each class of pod alone, then those that are nearly alike together, then all GPUs.
 fn binding(search: &mut Search, problem: &Problem, rules: &[Rule]) -> Binding {
     let counted = by_class(search, problem, rules).or_else(|| by_class(search, &problem.relaxed()?, rules));
-    counted.unwrap_or_else(|| {
+    let related = |search: &mut Search| {
+        let (limit, class) = problem.is_entangled().then(|| entangled::shortage(search, problem))??;
+        Some(Binding { group: Name::default(), limit, class: Some(problem.classes[class].clone()), derived: None })
+    };
+    counted.or_else(|| related(search)).unwrap_or_else(|| {
         let facts = Facts::new(search, problem);
         let (floor, needs) = (problem.floor(problem.all()), problem.needs(problem.all()));
         let within = (floor > 0).then(|| facts.level(floor));

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use rustc_hash::FxHashMap;
 
 use crate::fleet::{Demand, Fleet, Host, NodeId, Vantage};
-use crate::{Closure, Exclusion, MAX_MEMBERS, Name, POD_SLOTS, Shape, Taint};
+use crate::{Bond, Closure, Exclusion, MAX_MEMBERS, Name, POD_SLOTS, Shape, Taint};
 
 /// An [`Exclusion`] that borrows its name, since one is made for nearly every node.
 #[derive(Clone, Copy)]
@@ -14,6 +14,7 @@ pub(super) enum Cause<'a> {
     Closed(Closure),
     Taint(&'a Name),
     Related(&'a Name),
+    OnePod(&'a Name),
     Confined(&'a Name),
     Held,
     Spare,
@@ -30,6 +31,7 @@ impl Cause<'_> {
             Cause::Closed(closure) => Exclusion::Closed(closure),
             Cause::Taint(key) => Exclusion::Taint(key.clone()),
             Cause::Related(what) => Exclusion::Related(what.clone()),
+            Cause::OnePod(what) => Exclusion::OnePod(what.clone()),
             Cause::Confined(what) => Exclusion::Confined(what.clone()),
             Cause::Held => Exclusion::Held,
             Cause::Spare => Exclusion::Spare,
@@ -111,16 +113,38 @@ pub(super) fn fit_on<'a>(
         return (0, Some(Cause::Short(fleet.resource_name(resource))));
     }
     let fits = demand.iter().map(|&(resource, amount)| (host.free(resource, vantage) / amount, resource));
-    let Some((fit, scarcest)) = fits.min_by_key(|&(fit, resource)| (fit, !resource.is_accelerator())) else {
-        return (MAX_MEMBERS as u32, None);
-    };
-    let name = fleet.resource_name(scarcest);
-    let surprising = || &**name == POD_SLOTS || demand.iter().any(|(resource, _)| resource.is_accelerator());
-    let cause = match fit {
-        0 => Some(Cause::Short(name)),
-        _ => (!scarcest.is_accelerator() && surprising()).then_some(Cause::Limited(name)),
-    };
-    (fit.min(MAX_MEMBERS as u64) as u32, cause)
+    let scarcest = fits.min_by_key(|&(fit, resource)| (fit, !resource.is_accelerator()));
+    let (fit, cause) = scarcest.map_or((u64::MAX, None), |(fit, scarcest)| {
+        let name = fleet.resource_name(scarcest);
+        let surprising = || &**name == POD_SLOTS || demand.iter().any(|(resource, _)| resource.is_accelerator());
+        match fit {
+            0 => (fit, Some(Cause::Short(name))),
+            _ => (fit, (!scarcest.is_accelerator() && surprising()).then_some(Cause::Limited(name))),
+        }
+    });
+    match (fit.min(MAX_MEMBERS as u64) as u32, cause) {
+        found @ (0, _) => found,
+        found => apart_on(fleet, host, shape, vantage, found.0).unwrap_or(found),
+    }
+}
+
+/// What the pods on a host, and those of the same shape, leave of `fit`, if that is less.
+fn apart_on<'a>(
+    fleet: &Fleet,
+    host: &Host,
+    shape: &'a Shape,
+    vantage: Vantage,
+    fit: u32,
+) -> Option<(u32, Option<Cause<'a>>)> {
+    let mut relations = shape.filter.relations.iter().filter(|relation| relation.is_on_host());
+    let is_there = |crowd| fleet.find_resource(crowd).is_some_and(|id| host.crowd(id, Bond::Apart, vantage) > 0);
+    match relations.clone().find(|relation| is_there(&relation.crowd)) {
+        Some(relation) => Some((0, Some(Cause::Related(&relation.what)))),
+        None => {
+            let own = relations.find(|relation| fit > 1 && shape.requests.get(&relation.crowd) > 0)?;
+            Some((1, Some(Cause::OnePod(&own.what))))
+        }
+    }
 }
 
 /// Whether one pod of `shape` fits on any of the nodes.

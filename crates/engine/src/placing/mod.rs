@@ -5,15 +5,19 @@
 //! consecutive ranks.
 //!
 //! A [`Request`] is the way in. [`rules`] resolves the gang's tree of groups, and [`problem`] flattens it for a chosen set of members. Identical
-//! pods go to [`alike`], which is exact; anything else goes to [`unlike`], which builds on it and backtracks.
+//! pods go to [`alike`], which is exact; anything else goes to [`unlike`], which builds on it and backtracks. Pods that relate
+//! to one another beyond a host go to [`entangled`], and [`choice`] picks subgroups where any will do.
 //! Where the gang states its work, [`derived`] adds rules, as [`slices`] does where the topology has those, [`price`] picks the faster of equally compact placements,
 //! and [`patience`] may have it wait for a better one.
 
 mod alike;
+mod choice;
 mod cost;
 mod derived;
+mod entangled;
 mod explain;
 mod fit;
+mod neighbourhood;
 mod patience;
 mod price;
 mod probe;

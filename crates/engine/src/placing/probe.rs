@@ -151,7 +151,7 @@ fn longest(problem: &Problem, class: usize) -> Option<(Run, bool)> {
     });
     let of_class = stretches.filter(|range| problem.sole_class(range.clone()) == Some(class));
     let range = of_class.max_by_key(|range| range.len())?;
-    Run::of(problem, range.clone()).map(|(_, run)| (run, range == problem.all()))
+    Run::of(problem, range.clone()).map(|(_, run)| (run, range == problem.all() && !problem.is_entangled()))
 }
 
 /// For each slot that needs a host, the narrowest domain that a bound one ties it to. `None` if some slot has none.

@@ -18,6 +18,8 @@ pub(super) struct Class {
     /// Bit `d` is set if a rule needs the node to have the label of depth `d`.
     pub labels: u32,
     pub spares: Spares,
+    /// Bit `i` is set if other pods that need a node bear on the shape's `i`th wide relation.
+    pub deferred: u64,
 }
 
 /// In [`Class::labels`]: the node must not have the label of the level with slices.
@@ -76,13 +78,14 @@ impl Problem {
         for (slot, labels) in problem.slots.iter_mut().zip(labels) {
             let (shape, classes) = (&gang.members[slot.rank].shape, &mut problem.classes);
             slot.class = classes.iter().rposition(|c| c.labels == labels && c.shape == *shape).unwrap_or_else(|| {
-                classes.push(Class { shape: shape.clone(), labels, spares: Spares::None });
+                classes.push(Class { shape: shape.clone(), labels, spares: Spares::None, deferred: 0 });
                 classes.len() - 1
             });
         }
         if search.tree().topology().slices().is_some() {
             problem.keep_off_spares(search.may_use_spares, rules.iter().any(|rule| rule.off_slices));
         }
+        problem.defer_relations();
         problem.check_bound_agree(search)?;
         Ok(problem)
     }
@@ -101,7 +104,8 @@ impl Problem {
                         .iter()
                         .map(|(name, amount)| (name.clone(), amount.min(other.shape.requests.get(name))));
                     let shape = Arc::new(Shape { requests: least.collect(), filter: filter.clone() });
-                    *other = Class { shape, labels: other.labels & class.labels, spares: class.spares };
+                    let (labels, deferred) = (other.labels & class.labels, other.deferred | class.deferred);
+                    *other = Class { shape, labels, spares: class.spares, deferred };
                 }
                 None => classes.push(class.clone()),
             }
@@ -111,6 +115,11 @@ impl Problem {
             let slots = self.slots.iter().map(|slot| Slot { class: merged_into[slot.class], ..slot.clone() });
             Problem { slots: slots.collect(), links: self.links.clone(), classes }
         })
+    }
+
+    /// Whether pods that need a node relate to one another beyond a host.
+    pub fn is_entangled(&self) -> bool {
+        self.classes.iter().any(|class| class.deferred != 0)
     }
 
     pub fn all(&self) -> Range<usize> {
@@ -172,6 +181,22 @@ impl Problem {
     pub fn interchangeable(&self, a: Range<usize>, b: Range<usize>) -> bool {
         let alike = |(x, y): (&Slot, &Slot)| x.class == y.class && x.bound.is_none() && y.bound.is_none();
         self.links_in(a.clone()) == self.links_in(b.clone()) && self.slots[a].iter().zip(&self.slots[b]).all(alike)
+    }
+
+    fn defer_relations(&mut self) {
+        if self.classes.iter().all(|class| class.shape.filter.relations.is_empty()) {
+            return;
+        }
+        let needs = self.needs(self.all());
+        for &(class, _) in &needs {
+            let has_others = |crowd: &Name| {
+                let members = needs.iter().filter(|need| self.classes[need.0].shape.requests.get(crowd) > 0);
+                members.into_iter().any(|&(other, pods)| other != class || pods > 1)
+            };
+            let relations = self.classes[class].shape.filter.wide_relations().enumerate();
+            let deferred = relations.filter(|(_, relation)| has_others(&relation.crowd)).map(|(at, _)| 1 << at).sum();
+            self.classes[class].deferred = deferred;
+        }
     }
 
     fn keep_off_spares(&mut self, may_use_spares: bool, off_slices: bool) {

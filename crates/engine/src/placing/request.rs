@@ -7,10 +7,10 @@ use super::problem::Problem;
 use super::rules::Rules;
 use super::search::{Miss, Search};
 use super::sizes::Sizes;
-use super::{Moment, STEPS, Solution, Tables, derived, explain, patience, slices, solve};
+use super::{Moment, STEPS, Solution, Tables, choice, derived, explain, patience, slices, solve};
 use crate::fleet::{Fleet, Vantage};
 use crate::queues::Ticket;
-use crate::{Assignment, Derived, Disruption, Gang, Placement, Reason, Shortfall};
+use crate::{Assignment, Derived, Disruption, Gang, MemberState, Placement, Reason, Shortfall};
 
 pub(crate) struct Request<'g> {
     pub gang: &'g Gang,
@@ -18,6 +18,8 @@ pub(crate) struct Request<'g> {
     derived: Vec<Derived>,
     sizes: Sizes,
     may_use_spares: bool,
+    /// Other subgroups than those of its sizes may fit.
+    is_doubtful: bool,
     /// The steps of backtracking that placing it has taken.
     pub steps: u64,
 }
@@ -52,7 +54,16 @@ impl<'g> Request<'g> {
         search.may_use_spares = may_use_spares;
         let mut derived = derived::add(search, gang, &mut rules);
         derived.extend(slices::cut(search, gang, &mut rules));
-        Ok(Request { gang, sizes: Sizes::of(gang, &rules), rules, derived, may_use_spares, steps: 0 })
+        let choice = choice::choose(search, gang, &rules.hard);
+        let (is_doubtful, sizes) =
+            (choice.as_ref().is_some_and(|choice| choice.is_doubtful), Sizes::of(gang, &rules, choice));
+        // Its pending members are all in subgroups that lack others.
+        if gang.has_choice() && sizes.least().is_empty() {
+            let count = |state| gang.members.iter().filter(|member| member.state == state).count();
+            let (present, absent) = (count(MemberState::Pending), count(MemberState::Absent));
+            return Err(Reason::MembersMissing { present, needed: present + absent });
+        }
+        Ok(Request { gang, sizes, rules, derived, may_use_spares, is_doubtful, steps: 0 })
     }
 
     /// The ranks of the smallest size that it may start at or grow by.
@@ -84,6 +95,9 @@ impl<'g> Request<'g> {
         let chosen = sizes.largest(search, gang, &rules.hard);
         let found = match solve(search, gang, rules, &chosen).map_err(Refusal::Other)? {
             Ok(found) => found,
+            Err((Miss::Certain, _)) if self.is_doubtful && search.vantage == Vantage::Now => {
+                return Err(Refusal::Other(Reason::SearchLimit { steps: STEPS }));
+            }
             Err((Miss::Certain, _)) => return Err(Refusal::NoRoom),
             // If a side search found this very placement possible, the same search with its steps renewed finds it again.
             Err((Miss::OutOfSteps, problem)) => {

@@ -8,6 +8,9 @@ use closeranks_cost::Layout;
 use crate::text::nearest;
 use crate::{Gang, Group, HOST, Implied, MAX_MEMBERS, MAX_SHAPES, Name, Patience, Preference, Reason, Topology};
 
+/// Each has a bit in a class.
+const MAX_RELATIONS: usize = 64;
+
 /// Ranks that must share a domain at `depth`: all of the group's, or each run of `segment` of them.
 #[derive(Clone)]
 pub(super) struct Rule<'g> {
@@ -117,6 +120,11 @@ fn check_size(gang: &Gang) -> Result<(), Reason> {
     for member in &gang.members {
         if !shapes.iter().rev().any(|&shape| shape == &member.shape) {
             shapes.push(&member.shape);
+            if member.shape.filter.wide_relations().count() > MAX_RELATIONS {
+                return too_many(format!(
+                    "A pod has more than {MAX_RELATIONS} rules on other pods beyond its own node"
+                ));
+            }
         }
         if shapes.len() > MAX_SHAPES {
             return too_many(format!("Its pods are of more than {MAX_SHAPES} kinds, by requests and node filters"));

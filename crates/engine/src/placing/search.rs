@@ -4,7 +4,7 @@ use super::alike::{self, Run, Scene, Touched};
 use super::cost::Weights;
 use super::problem::{Class, Problem};
 use super::table::{Table, TableId, Tables};
-use super::unlike;
+use super::{entangled, unlike};
 use crate::fleet::{DomainId, Fleet, Tree, Vantage};
 use crate::{Name, Resources};
 
@@ -43,11 +43,19 @@ impl<'a> Search<'a> {
 
     /// A host for each slot, compact down to the depth `preferred`.
     pub fn best(&mut self, problem: &Problem, preferred: usize) -> Result<Vec<DomainId>, Miss> {
+        match problem.is_entangled() {
+            true => entangled::place(self, problem, preferred),
+            false => self.untangled(problem, preferred),
+        }
+    }
+
+    /// The same without regard to the relations that its classes defer.
+    pub fn untangled(&mut self, problem: &Problem, preferred: usize) -> Result<Vec<DomainId>, Miss> {
         let weights = Weights::new(self.tree(), problem.slots.len(), preferred);
         let Some((class, run)) = Run::of(problem, problem.all()) else {
             // Backtracking is slow to prove a plain shortage among pods that are nearly alike; counting them is not.
             let is_short = |search: &mut Self, relaxed: Problem| {
-                search.optionally(|search| search.fits(&relaxed)) == Err(Miss::Certain)
+                search.optionally(|search| search.fits_untangled(&relaxed)) == Err(Miss::Certain)
             };
             return match problem.relaxed().is_some_and(|relaxed| is_short(self, relaxed)) {
                 true => Err(Miss::Certain),
@@ -68,7 +76,11 @@ impl<'a> Search<'a> {
     }
 
     pub fn fits(&mut self, problem: &Problem) -> Result<(), Miss> {
-        let Some((class, run)) = Run::of(problem, problem.all()) else { return self.any(problem).map(drop) };
+        if problem.is_entangled() { self.any(problem).map(drop) } else { self.fits_untangled(problem) }
+    }
+
+    fn fits_untangled(&mut self, problem: &Problem) -> Result<(), Miss> {
+        let Some((class, run)) = Run::of(problem, problem.all()) else { return self.untangled(problem, 0).map(drop) };
         let table = self.open(&problem.classes[class]);
         alike::fits(self.tree(), self.table(table), &run).then_some(()).ok_or(Miss::Certain)
     }
@@ -91,6 +103,26 @@ impl<'a> Search<'a> {
     pub fn from<T>(&mut self, vantage: Vantage, search: impl FnOnce(&mut Search) -> T) -> T {
         let side = Search::new(self.fleet, self.tables, self.topology, vantage, SIDE_STEPS);
         search(&mut Search { may_use_spares: self.may_use_spares, ..side })
+    }
+
+    /// Even if all other work ended, the gang's own members would stay. `tables` are by class.
+    pub fn with_own_load<T>(
+        &mut self,
+        problem: &Problem,
+        tables: &[TableId],
+        search: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let own_load = |search: &mut Self, pods: i32| {
+            let is_unseen = !search.vantage.sees_load();
+            for slot in problem.slots.iter().filter(|_| is_unseen) {
+                slot.bound.into_iter().for_each(|leaf| search.try_on(leaf, tables[slot.class], pods));
+            }
+        };
+        own_load(self, 1);
+        tables.iter().for_each(|&table| self.catch_up(table));
+        let answer = search(self);
+        own_load(self, -1);
+        answer
     }
 
     pub fn spend(&mut self, steps: usize) {

@@ -1,5 +1,6 @@
 //! The sizes that an elastic gang may start at or grow to.
 
+use super::choice::Choice;
 use super::problem::Problem;
 use super::rules::{Rule, Rules};
 use super::search::Search;
@@ -16,17 +17,27 @@ pub(super) struct Sizes {
 }
 
 impl Sizes {
-    pub fn of(gang: &Gang, rules: &Rules) -> Self {
+    pub fn of(gang: &Gang, rules: &Rules, choice: Option<Choice>) -> Self {
         let pending = (0..gang.members.len()).filter(|&rank| gang.members[rank].state == MemberState::Pending);
-        let mandatory = gang.mandatory();
-        let (mut ranks, optional): (Vec<_>, Vec<_>) = pending.partition(|&rank| mandatory[rank]);
-        let mut steps: Vec<_> = Some(ranks.len()).filter(|&count| count > 0).into_iter().collect();
+        let (mut sets, optional, last) = match choice {
+            None => {
+                let mandatory = gang.mandatory();
+                let (least, optional): (Vec<_>, Vec<_>) = pending.partition(|&rank| mandatory[rank]);
+                (vec![least], optional, Vec::new())
+            }
+            Some(Choice { least, more, is_left_out: mut is_settled, next, .. }) => {
+                least.iter().chain(more.iter().flatten()).for_each(|&rank| is_settled[rank] = true);
+                ([least].into_iter().chain(more).collect(), pending.filter(|&rank| !is_settled[rank]).collect(), next)
+            }
+        };
         if !optional.is_empty() {
             let whole = indivisible(gang, &rules.hard);
-            for run in optional.chunk_by(|&a, &b| whole[a..b].iter().all(|&joined| joined)) {
-                ranks.extend(run);
-                steps.push(ranks.len());
-            }
+            sets.extend(optional.chunk_by(|&a, &b| whole[a..b].iter().all(|&joined| joined)).map(<[_]>::to_vec));
+        }
+        let (mut ranks, mut steps) = (Vec::new(), Vec::new());
+        for set in sets.into_iter().chain([last]).filter(|set| !set.is_empty()) {
+            ranks.extend(set);
+            steps.push(ranks.len());
         }
         let mut sizes = Sizes { members: gang.members.len(), ranks, steps };
         sizes.keep_whole_layouts(gang, rules);

@@ -84,7 +84,7 @@ fn ties(search: &mut Search, gang: &Gang, depth: usize) -> Arc<[Range<usize>]> {
 fn pods_in_a_slice(search: &mut Search, shape: &Arc<Shape>, depth: usize) -> u32 {
     let labels = u32::from(search.tree().has_unlabelled(depth)) << depth;
     search.from(Vantage::Ever, |search| {
-        let id = search.open(&Class { shape: shape.clone(), labels, spares: Spares::LeastUseful });
+        let id = search.open(&Class { shape: shape.clone(), labels, spares: Spares::LeastUseful, deferred: 0 });
         let (tree, table) = (search.tree(), search.table(id));
         let parents = tree.descendants(DomainId::ROOT, depth - 1, |domain| table.row(domain).fit > 0);
         parents.into_iter().map(|parent| table.row(parent).widest_child).max().unwrap_or(0)

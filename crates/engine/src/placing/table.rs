@@ -8,9 +8,10 @@ use std::cmp::Ordering;
 use rustc_hash::FxHashMap;
 
 use super::fit::{Cause, Census, Entry, fit_on};
+use super::neighbourhood::Neighbourhood;
 use super::problem::{Class, OFF_SLICES, Spares};
 use crate::Exclusion;
-use crate::fleet::{Demand, DomainId, Fleet, Host, Tree, Vantage};
+use crate::fleet::{Demand, DomainId, Fleet, Host, ResourceId, Tree, Vantage};
 
 /// Tables beyond this many rows in all (about 100 MB) are dropped, least recently used first.
 const ROWS_KEPT: usize = 3_000_000;
@@ -60,6 +61,10 @@ pub(super) struct Table {
     pub demand: Demand,
     /// Of one pod.
     accelerators: u64,
+    /// The crowds that its pods share no host with.
+    pub avoided: Vec<ResourceId>,
+    /// For its other relations, in their order.
+    pub neighbourhoods: Vec<Neighbourhood>,
     rows: Vec<Row>,
     /// For each host, its entry in `census`.
     causes: Vec<Option<Entry>>,
@@ -114,11 +119,23 @@ impl Table {
                 self.rows.clear();
                 self.causes.clear();
                 self.census = Census::default();
+                self.neighbourhoods.iter_mut().for_each(Neighbourhood::clear);
                 stale[tree.host_depth()] = tree.descendants(DomainId::ROOT, tree.host_depth(), |_| true);
             }
         }
         self.rows.resize(tree.size(), Row::EMPTY);
         self.causes.resize(tree.size(), None);
+        if !self.neighbourhoods.is_empty() {
+            let (changed, Key { class, vantage, .. }) = (stale.concat(), &self.key);
+            for neighbourhood in &mut self.neighbourhoods {
+                stale[tree.host_depth()].extend(neighbourhood.follow(
+                    (fleet, tree),
+                    &class.shape.filter,
+                    *vantage,
+                    &changed,
+                ));
+            }
+        }
         let mut sliced = self.sliced_domains(tree, &mut stale);
         while let Some(mut level) = stale.pop() {
             level.sort_unstable_by_key(|domain| domain.index());
@@ -183,6 +200,9 @@ impl Table {
             if sliced.is_some_and(|(depth, _)| tree.name(tree.ancestor(domain, depth)).is_some()) {
                 (fit, cause) = (0, Some(Cause::Sliced));
             }
+            if let Some(closed) = self.neighbourhoods.iter().find(|neighbourhood| !neighbourhood.admits(domain)) {
+                (fit, cause) = (0, Some(Cause::Related(&closed.relation.what)));
+            }
         }
         let (all, free) = host.accelerators(*vantage);
         self.causes[domain.index()] = cause.map(|cause| self.census.count(cause));
@@ -237,7 +257,13 @@ impl Clone for Tables {
 impl Tables {
     pub(super) fn open(&mut self, fleet: &mut Fleet, tree: u64, class: &Class, vantage: Vantage) -> TableId {
         let at = *self.by_key.entry(Key { tree, class: class.clone(), vantage }).or_insert_with_key(|key| {
+            let (shape, on_host) = (&class.shape, class.shape.filter.relations.iter().filter(|r| r.is_on_host()));
+            let wide = shape.filter.wide_relations().enumerate();
             self.tables.push(Table {
+                avoided: on_host.map(|relation| fleet.intern(&relation.crowd)).collect(),
+                neighbourhoods: wide
+                    .map(|(at, r)| Neighbourhood::new(fleet, shape, r, class.deferred >> at & 1 == 1))
+                    .collect(),
                 key: key.clone(),
                 demand: fleet.demand(&class.shape.requests),
                 accelerators: class.shape.requests.accelerators(),
@@ -260,6 +286,18 @@ impl Tables {
 
     pub(super) fn get(&self, id: TableId) -> &Table {
         &self.tables[id.0]
+    }
+
+    /// Drops the tables that use any of these.
+    pub fn forget(&mut self, resources: &[ResourceId]) {
+        if resources.is_empty() {
+            return;
+        }
+        self.tables.retain(|table| {
+            let used = table.demand.iter().map(|need| need.0).chain(table.avoided.iter().copied());
+            !used.chain(table.neighbourhoods.iter().map(Neighbourhood::crowd)).any(|id| resources.contains(&id))
+        });
+        self.by_key = self.tables.iter().map(|table| table.key.clone()).zip(0..).collect();
     }
 
     pub fn trim(&mut self) {

@@ -7,6 +7,7 @@ use crate::{Gang, Name, Resources, is_accelerator};
 pub(crate) struct Tally(Vec<(Name, i128)>);
 
 impl Tally {
+    /// Without their crowds.
     pub fn of(gang: &Gang, ranks: impl IntoIterator<Item = usize>) -> Tally {
         if gang.terms.earmarks.is_empty() {
             return Tally::of_requests(gang, ranks);
@@ -27,11 +28,11 @@ impl Tally {
             match &mut run {
                 Some((same, pods)) if std::sync::Arc::ptr_eq(*same, shape) => *pods += 1,
                 _ => {
-                    run.replace((shape, 1)).into_iter().for_each(|(shape, pods)| tally.add_pods(&shape.requests, pods))
+                    run.replace((shape, 1)).into_iter().for_each(|(shape, pods)| tally.add_real(&shape.requests, pods))
                 }
             }
         }
-        run.into_iter().for_each(|(shape, pods)| tally.add_pods(&shape.requests, pods));
+        run.into_iter().for_each(|(shape, pods)| tally.add_real(&shape.requests, pods));
         tally
     }
 
@@ -54,6 +55,10 @@ impl Tally {
 
     pub fn add_pods(&mut self, requests: &Resources, pods: i32) {
         requests.iter().for_each(|(name, amount)| self.add_one(name, i128::from(amount) * i128::from(pods)));
+    }
+
+    fn add_real(&mut self, requests: &Resources, pods: i32) {
+        requests.real().for_each(|(name, amount)| self.add_one(name, i128::from(amount) * i128::from(pods)));
     }
 
     fn add_one(&mut self, resource: &Name, amount: i128) {

@@ -208,6 +208,12 @@ pub enum Limit {
         free: u64,
         within: Option<Name>,
     },
+    /// A relation among its own pods, which says what it is, lets only so many of them be placed.
+    Related {
+        need: u32,
+        fits: u32,
+        what: Name,
+    },
     /// Each role and rule can be met alone, but not all at once.
     Combination {
         pods: u32,
@@ -222,6 +228,8 @@ pub enum Exclusion {
     Taint(Name),
     /// By a [`Relation`](crate::Relation), which says what it is.
     Related(Name),
+    /// It takes one pod, and a relation of that to the next bars more.
+    OnePod(Name),
     /// By a [`Confinement`](crate::Confinement), likewise.
     Confined(Name),
     MissingLabel(Name),
@@ -260,7 +268,7 @@ impl Reason {
                 Limit::Domain { need, total, .. } if total < need => "insufficient_capacity",
                 Limit::Pinned { .. } => "domain_full",
                 Limit::Domain { .. } | Limit::Segments { .. } | Limit::Accelerators { .. } => "fragmented",
-                Limit::Combination { .. } => "no_arrangement",
+                Limit::Combination { .. } | Limit::Related { .. } => "no_arrangement",
             },
             Reason::HoldingOut { .. } => "holding_out",
             Reason::SearchLimit { .. } => "search_limit",

@@ -198,6 +198,9 @@ impl Display for Limit {
             Limit::Accelerators { need, free, within: None } => {
                 write!(f, "needs {}, and the cluster has {free} free", counted(*need, "GPU"))
             }
+            Limit::Related { need, fits, what } => {
+                write!(f, "needs {}, and {what} leaves {}", counted(*need, "pod"), room(*fits))
+            }
             Limit::Combination { pods, within } => {
                 write!(f, "needs {}", counted(*pods, "pod"))?;
                 within.iter().try_for_each(|level| write!(f, " in one {level}"))?;
@@ -226,6 +229,7 @@ fn exclusion((cause, nodes): &(Exclusion, u32)) -> String {
         Exclusion::Taint(key) if key.ends_with("/unschedulable") => format!("{nodes} cordoned"),
         Exclusion::Taint(key) => format!("{nodes} with the taint {key}"),
         Exclusion::Related(what) => format!("{nodes} barred by {what}"),
+        Exclusion::OnePod(what) => format!("{nodes} limited to one pod by {what}"),
         Exclusion::Confined(what) => format!("{nodes} out of reach of {what}"),
         Exclusion::MissingLabel(label) => format!("{nodes} without the label {label}"),
         Exclusion::Short(name) => format!("{nodes} short of {}", resource(name)),

@@ -105,7 +105,7 @@ impl Held {
         nodes.any(|node| {
             shapes.iter().filter(|shape| largest == Some(0) || shape.requests.accelerators() > 0).any(|shape| {
                 node.admits(&shape.filter)
-                    && shape.requests.iter().all(|(name, amount)| node.allocatable.get(name) >= amount)
+                    && shape.requests.real().all(|(name, amount)| node.allocatable.get(name) >= amount)
             })
         })
     }

@@ -49,6 +49,11 @@ pub(crate) struct Reservations {
 }
 
 impl Reservations {
+    /// The resources that they take of nodes.
+    pub fn resources(&self) -> impl Iterator<Item = crate::fleet::ResourceId> {
+        self.held.values().flat_map(|held| &held.outlook.seats).flat_map(|seat| &seat.full).map(|need| need.0)
+    }
+
     pub fn of(&self, gang: &GangId) -> Option<&Reservation> {
         self.held.get(gang).map(|held| &held.public)
     }

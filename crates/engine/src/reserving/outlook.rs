@@ -7,7 +7,7 @@ use super::horizon::Horizon;
 use crate::fleet::{Demand, NodeId, Vantage};
 use crate::queues::{Tally, Ticket};
 use crate::room::Claimant;
-use crate::{Assignment, Gang, GangId, Millis, Name, World, is_accelerator};
+use crate::{Assignment, Gang, GangId, Millis, Name, World, is_accelerator, is_crowd};
 
 /// What a reservation takes of one node.
 #[derive(Clone, PartialEq, Eq)]
@@ -91,7 +91,8 @@ impl Outlook {
         let mut kept = need.clone();
         ending.for_each(|tenant| kept.add(&tenant.takes, -1));
         let demand = |tally: &Tally| -> Option<Demand> {
-            tally.iter().map(|(resource, amount)| Some((world.fleet.find_resource(resource)?, amount))).collect()
+            let known = tally.iter().filter(|(name, _)| !is_crowd(name) || world.fleet.find_resource(name).is_some());
+            known.map(|(resource, amount)| Some((world.fleet.find_resource(resource)?, amount))).collect()
         };
         let seat = Seat { node, full: demand(need)?, kept: demand(&kept)? };
         for &(resource, amount) in seat.kept.iter().filter(|(resource, _)| resource.is_accelerator()) {
@@ -123,7 +124,7 @@ impl<'w> Builder<'w> {
         let world = self.world;
         let node = world.fleet.find(name)?;
         let (host, mut short) = (world.fleet.host(node), Vec::new());
-        for (resource, amount) in need.iter() {
+        for (resource, amount) in need.iter().filter(|(resource, _)| !is_crowd(resource)) {
             if host.node()?.allocatable.get(resource) < amount {
                 return None;
             }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::claims::{Claims, is_for};
+use crate::check::{When, keeps_relations, keeps_rules};
 use crate::fleet::Vantage;
 use crate::queues::Tally;
-use crate::{Cause, Clearing, Eviction, Gang, GangId, Millis, Name, Victim, World};
+use crate::{Cause, Clearing, Eviction, Gang, GangId, Millis, Name, Victim, World, is_crowd};
 
 /// A victim that did not stop is left alone for this many times as long as it was given.
 const SPARED_FOR: Millis = 5;
@@ -139,9 +140,10 @@ impl World {
             let ids = self.fleet.find(node).zip(self.fleet.find_resource(resource));
             ids.is_some_and(|(node, resource)| self.fleet.host(node).balance(resource) >= 0)
         };
-        crate::check::keeps_rules(self, gang, placement)
+        keeps_rules(self, gang, placement)
+            && keeps_relations(self, gang, placement, When::Soon)
             && placement.assignments.iter().all(|assignment| {
-                let mut requests = gang.members[assignment.rank].shape.requests.iter();
+                let mut requests = gang.members[assignment.rank].shape.requests.real();
                 requests.all(|(resource, _)| is_covered(&assignment.node, resource))
             })
     }
@@ -154,10 +156,10 @@ impl World {
             needs.entry(&assignment.node).or_default().add_pods(&gang.members[assignment.rank].shape.requests, 1);
         }
         needs.iter().all(|(node, need)| {
-            need.iter().all(|(resource, amount)| {
+            need.iter().filter(|(resource, _)| !is_crowd(resource)).all(|(resource, amount)| {
                 let ids = self.fleet.find(node).zip(self.fleet.find_resource(resource));
                 ids.is_some_and(|(node, resource)| self.fleet.host(node).free(resource, Vantage::Bare) >= amount)
             })
-        })
+        }) && keeps_relations(self, gang, placement, When::Now)
     }
 }

@@ -83,7 +83,7 @@ impl Cohort {
             ask,
             gangs,
             promises,
-            accelerators: need.accelerators(),
+            accelerators: if gang.has_choice() { 0 } else { need.accelerators() },
             need,
             bound,
             verdict,

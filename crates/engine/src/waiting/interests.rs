@@ -12,11 +12,14 @@ pub(super) struct Interests {
     by_shape: FxHashMap<NodeFilter, FxHashMap<Resources, FxHashSet<CohortId>>>,
     /// By the nodes of their bound members.
     by_node: FxHashMap<Name, FxHashSet<CohortId>>,
+    /// By the crowds that their pending members relate to beyond a host.
+    pub by_crowd: FxHashMap<Name, FxHashSet<CohortId>>,
 }
 
 impl Interests {
     pub fn set(&mut self, id: CohortId, cohort: &Cohort, is_present: bool) {
         for (shape, ..) in cohort.ask.members.iter().filter(|run| run.1) {
+            shape.filter.wide_relations().for_each(|r| mark(&mut self.by_crowd, &r.crowd, id, is_present));
             let of_filter = self.by_shape.entry(shape.filter.clone()).or_default();
             mark(of_filter, &shape.requests, id, is_present);
             if of_filter.is_empty() {
@@ -36,7 +39,7 @@ impl Interests {
             for (requests, cohorts) in by_requests.iter().take_while(|_| !open.is_empty()) {
                 let has_room = |host: &Host| {
                     let free = |resource| fleet.find_resource(resource).map_or(0, |id| host.free(id, Vantage::Bare));
-                    requests.iter().all(|(resource, amount)| free(resource) >= amount)
+                    requests.real().all(|(resource, amount)| free(resource) >= amount)
                 };
                 if open.iter().any(|host| has_room(host)) {
                     helped.extend(cohorts);

@@ -17,7 +17,7 @@ pub(crate) use cohort::{Cohort, CohortId, Filing, Place, Verdict};
 
 use crate::fleet::{Fleet, NodeId};
 use crate::queues::QueueId;
-use crate::{Gang, GangId, Millis, Reason, Settings};
+use crate::{Gang, GangId, Millis, Reason, Resources, Settings};
 use cohort::Ask;
 use interests::Interests;
 use rethinking::Rethinking;
@@ -166,6 +166,21 @@ impl Waiting {
             if cohort.accelerators <= accelerators
                 && cohort.verdict.shared.as_ref().is_none_or(Reason::may_pass_with_room)
             {
+                self.nudge(id, now);
+            }
+        }
+    }
+
+    /// Wakes those that relate to a crowd which has changed, or with `None` to any.
+    pub fn wake_related(&mut self, changed: Option<&Resources>, now: Millis) {
+        let by_crowd = &self.interests.by_crowd;
+        let cohorts: Vec<CohortId> = match changed {
+            _ if by_crowd.is_empty() => return,
+            Some(pod) => pod.iter().filter_map(|(crowd, _)| by_crowd.get(crowd)).flatten().copied().collect(),
+            None => by_crowd.values().flatten().copied().collect(),
+        };
+        for id in cohorts {
+            if self.cohorts[&id].verdict.shared.as_ref().is_none_or(Reason::may_pass_with_room) {
                 self.nudge(id, now);
             }
         }

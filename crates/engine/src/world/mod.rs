@@ -1,6 +1,7 @@
 //! Everything the engine knows, kept current one event at a time.
 
 mod books;
+mod crowds;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -116,6 +117,7 @@ impl World {
         if let Some(id) = self.fleet.set_node(node) {
             self.relieved.insert(id);
             self.touch(&name);
+            self.waiting.wake_related(None, self.now);
             self.reservations.touch_all();
             self.admit_input();
         }
@@ -126,6 +128,7 @@ impl World {
         self.touch(name);
         self.reservations.touch_all();
         self.relieved.extend(self.fleet.slice_mates(self.fleet.find(name).into_iter()));
+        self.waiting.wake_related(None, self.now);
         self.fleet.remove_node(name);
     }
 
@@ -133,6 +136,7 @@ impl World {
     pub fn occupy(&mut self, node: &Name, requests: &Resources) {
         let (id, demand) = (self.fleet.find_or_add(node), self.fleet.demand(requests));
         self.fleet.add_load(id, &demand, 1);
+        self.stir(requests);
         self.touch(node);
     }
 
@@ -143,6 +147,7 @@ impl World {
             self.touch(node);
             self.reservations.pod_left();
             self.fleet.add_load(id, &demand, -1);
+            self.stir(requests);
             self.relieved.insert(id);
         }
     }
@@ -152,6 +157,7 @@ impl World {
     pub fn set_leaving(&mut self, node: &Name, requests: &Resources, leaving: bool) {
         self.mark_leaving(node, requests, if leaving { 1 } else { -1 });
         self.shifted |= leaving;
+        self.stir(requests);
         self.relieved.extend(self.fleet.slice_mates(self.fleet.find(node).filter(|_| leaving).into_iter()));
     }
 
@@ -224,6 +230,8 @@ impl World {
     /// Brings the queues' accounts and all that is held for gangs in line with what has happened, as each cycle does.
     pub fn review(&mut self) {
         self.bounded.get_mut().clear();
+        let forgotten = self.fleet.forget_resources(self.reservations.resources());
+        self.tables.forget(&forgotten);
         self.open_accounts();
         self.review_claims();
         self.review_reservations();
@@ -302,6 +310,11 @@ impl World {
 
     pub fn node(&self, name: &str) -> Option<NodeView<'_>> {
         NodeView::new(&self.fleet, self.fleet.find(name)?)
+    }
+
+    /// In no order.
+    pub fn nodes(&self) -> impl Iterator<Item = NodeView<'_>> {
+        self.fleet.nodes().filter_map(|id| NodeView::new(&self.fleet, id))
     }
 
     pub fn topology(&self, name: &str) -> Option<&Topology> {

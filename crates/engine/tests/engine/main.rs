@@ -1,4 +1,5 @@
 mod checker;
+mod choices;
 mod exhaustive;
 mod incremental;
 mod long_runs;
@@ -7,6 +8,7 @@ mod preemption;
 mod pricing;
 mod queues;
 mod reasons;
+mod relations;
 mod reservations;
 mod scenarios;
 mod slices;

@@ -18,6 +18,7 @@ use super::search::{Miss, Search};
 use super::table::TableId;
 use crate::fleet::DomainId;
 use greedy::Greedy;
+pub(super) use ranks::put_in_order;
 
 /// What may be spent at each depth on compactness alone.
 const COMPACTNESS_STEPS: u64 = 60_000;
@@ -47,17 +48,8 @@ struct Task<'a> {
 pub(super) fn place(search: &mut Search, problem: &Problem, weights: &Weights) -> Result<Vec<DomainId>, Miss> {
     let tables: Vec<_> = problem.classes.iter().map(|class| search.open(class)).collect();
     let task = Task { problem, weights, tables: &tables };
-    // Even if all other work ended, the gang's own members would stay.
-    let own_load = |search: &mut Search, pods: i32| {
-        for slot in problem.slots.iter().filter(|_| !search.vantage.sees_load()).collect::<Vec<_>>() {
-            slot.bound.into_iter().for_each(|leaf| search.try_on(leaf, tables[slot.class], pods));
-        }
-    };
-    own_load(search, 1);
-    let answer = task.in_deepest_domain(search);
-    own_load(search, -1);
-    let mut leaves = answer?.leaves;
-    ranks::put_in_order(search.tree(), problem, &mut leaves);
+    let mut leaves = search.with_own_load(problem, &tables, |search| task.in_deepest_domain(search))?.leaves;
+    put_in_order(search.tree(), problem, &mut leaves);
     Ok(leaves)
 }
 

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Task;
 use crate::MAX_MEMBERS;
-use crate::fleet::{DomainId, ResourceId};
+use crate::fleet::{DomainId, ResourceId, UNLIMITED};
 use crate::placing::cost::Cost;
 use crate::placing::search::Search;
 
@@ -37,6 +37,8 @@ pub(super) struct Patch {
     admits: Vec<Vec<bool>>,
     /// By class, then by resource.
     pub demands: Vec<Vec<u64>>,
+    /// By class, the resources that are crowds which it shares no host with.
+    avoided: Vec<Vec<usize>>,
     /// The cost of the domains that the gang is in, here and elsewhere.
     pub spread: Cost,
 }
@@ -65,6 +67,8 @@ impl Patch {
         task.tables.iter().for_each(|&table| search.catch_up(table));
         let (tree, demands) = (search.tree(), task.tables.iter().map(|&table| &search.table(table).demand));
         let mut resources: Vec<_> = demands.clone().flatten().map(|&(resource, _)| resource).collect();
+        let avoided = task.tables.iter().map(|&table| &search.table(table).avoided);
+        resources.extend(avoided.clone().flatten());
         resources.sort_by_key(|&resource| search.fleet().resource_name(resource));
         resources.dedup();
         let amounts = |demand: &Vec<(ResourceId, u64)>| {
@@ -78,6 +82,9 @@ impl Patch {
             paths: Vec::new(),
             admits: Vec::new(),
             demands: demands.map(amounts).collect(),
+            avoided: avoided
+                .map(|ids| (0..resources.len()).filter(|&at| ids.contains(&resources[at])).collect())
+                .collect(),
             spread: occupied.iter().map(|&domain| task.weights.spread(tree.depth(domain))).sum(),
         };
         let mut builder = Builder { search, task, resources, occupied, kinds: FxHashMap::default(), patch };
@@ -118,7 +125,8 @@ impl Patch {
             }
         }
         for other in (0..self.demands.len()).filter(|&other| self.admits[host][other]) {
-            let (before, after) = (self.cells[own].fit[other], fit(&self.cells[own].free, &self.demands[other]));
+            let (before, after) =
+                (self.cells[own].fit[other], fit(&self.cells[own].free, &self.demands[other], &self.avoided[other]));
             for &cell in &self.paths[host] {
                 self.cells[cell].fit[other] = self.cells[cell].fit[other] + after - before;
             }
@@ -126,9 +134,14 @@ impl Patch {
     }
 }
 
-fn fit(free: &[u128], demand: &[u64]) -> u64 {
+fn fit(free: &[u128], demand: &[u64], avoided: &[usize]) -> u64 {
     let fits = free.iter().zip(demand).filter_map(|(&free, &amount)| (free as u64).checked_div(amount));
-    fits.fold(MAX_MEMBERS as u64, u64::min)
+    let apart = avoided.iter().map(|&crowd| match free[crowd] < UNLIMITED.into() {
+        true => 0,
+        false if demand[crowd] > 0 => 1,
+        false => u64::MAX,
+    });
+    fits.chain(apart).fold(MAX_MEMBERS as u64, u64::min)
 }
 
 impl Builder<'_> {

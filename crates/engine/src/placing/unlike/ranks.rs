@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::fleet::{DomainId, Tree};
 use crate::placing::problem::Problem;
 
-pub(super) fn put_in_order(tree: &Tree, problem: &Problem, leaves: &mut [DomainId]) {
+pub(in crate::placing) fn put_in_order(tree: &Tree, problem: &Problem, leaves: &mut [DomainId]) {
     let mut stretches = vec![problem.all()];
     while !stretches.is_empty() {
         // The first and the last slot in each domain.
