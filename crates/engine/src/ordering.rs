@@ -59,7 +59,8 @@ pub(crate) struct Standing {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Share {
     OfQuota(u64),
-    OfSurplus(u64),
+    /// With the queue's priority.
+    OfSurplus(Reverse<i32>, u64),
 }
 
 impl Standing {
@@ -68,7 +69,7 @@ impl Standing {
         let mut shares: Vec<_> = tree.branches[queue].path.iter().map(|&queue| share(world, queue)).collect();
         let own = shares[shares.len() - 1];
         shares.resize(tree.depth, own);
-        Standing { has_its_quota: matches!(own, Share::OfSurplus(_)), shares }
+        Standing { has_its_quota: matches!(own, Share::OfSurplus(..)), shares }
     }
 }
 
@@ -90,7 +91,11 @@ fn share(world: &World, queue: QueueId) -> Share {
         surplus / world.fleet.total(resource).max(1) as f64
     });
     let dominant = parts.fold(0.0, |most, part| if part > most { part } else { most });
-    Share::OfSurplus(if branch.own.weight > 0.0 { dominant / branch.own.weight } else { f64::INFINITY }.to_bits())
+    let priority = Reverse(branch.own.customs.as_ref().map_or(0, |customs| customs.priority));
+    Share::OfSurplus(
+        priority,
+        if branch.own.weight > 0.0 { dominant / branch.own.weight } else { f64::INFINITY }.to_bits(),
+    )
 }
 
 /// Whether the first gang would be served before the second.

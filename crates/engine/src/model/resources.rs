@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Name, is_crowd};
+use super::{Earmark, Name, is_crowd};
 use crate::text::counted;
 
 /// Counted in thousandths of a core.
@@ -18,7 +18,7 @@ pub fn is_accelerator(resource: &str) -> bool {
     const FAMILIES: [&str; 3] = ["mig-", "gpu.", "Ascend"];
     resource.split_once('/').is_some_and(|(vendor, device)| {
         DEVICES.contains(&device)
-            || FAMILIES.iter().any(|family| device.starts_with(family))
+            || FAMILIES.iter().any(|family| device.starts_with(family) && !device.ends_with(')'))
             || (vendor == "gpu.intel.com" && ["i915", "xe"].contains(&device))
     })
 }
@@ -104,6 +104,9 @@ pub fn describe(resource: &str, amount: u64) -> String {
     const UNITS: [(u64, &str); 6] =
         [(1 << 40, "Ti"), (1 << 30, "Gi"), (1 << 20, "Mi"), (1_000_000_000, "G"), (1_000_000, "M"), (1 << 10, "Ki")];
     match resource {
+        _ if let Some((resource, pool)) = Earmark::split(resource) => {
+            format!("{} ({pool})", describe(resource, amount))
+        }
         CPU if amount.is_multiple_of(1000) => counted(amount / 1000, "CPU"),
         CPU => format!("{}.{} CPUs", amount / 1000, format!("{:03}", amount % 1000).trim_end_matches('0')),
         _ if resource.contains('/') || amount == 0 => format!("{amount} {resource}"),

@@ -78,6 +78,6 @@ fn is_open(world: &World, held: &Held, gang: &Gang, ticket: Ticket) -> bool {
         || gang.is_unfinished()
         || ticket.disruption == Disruption::Opportunistic
         || end.is_some_and(|end| world.now < end && end <= held.public.backfill_until)
-        || (is_new && held.public.lent.is_some() && ticket.disruption.is_preemptible())
+        || (is_new && held.public.lent.is_some() && world.queues.tree().gives_back(ticket))
         || (is_new && ordering::precedes(world, (gang, ticket), (&held.gang, held.ticket)))
 }
