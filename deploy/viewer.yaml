@@ -8,12 +8,12 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [nodes, pods, namespaces, persistentvolumeclaims, persistentvolumes], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
-  - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets], verbs: [list]}
+  - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [list]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list]}
   - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list]}
-  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, mpijobs], verbs: [list]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, mpijobs, tfjobs, jaxjobs, xgboostjobs, paddlejobs, mxjobs], verbs: [list]}
   - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs, trainingruntimes, clustertrainingruntimes], verbs: [list]}
-  - {apiGroups: [ray.io], resources: [rayclusters, rayjobs], verbs: [list]}
+  - {apiGroups: [ray.io], resources: [rayclusters, rayjobs, rayservices], verbs: [list]}
   - {apiGroups: [closeranks.dev], resources: [topologies, queues, reservations], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses, workloads, podgroups, compositepodgroups], verbs: [list]}

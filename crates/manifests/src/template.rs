@@ -35,6 +35,7 @@ pub(crate) struct Template {
     /// A mistake, or a hard constraint that cannot be evaluated.
     pub obstacle: Option<Reason>,
     pub gate: Option<Name>,
+    pub scheduler: Name,
     pub priority: Option<i32>,
     pub priority_class: Option<Name>,
     pub never_preempts: Option<bool>,
@@ -78,6 +79,7 @@ impl Template {
                 .iter()
                 .find(|gate| !reader.scope.lifts(&gate.name))
                 .map(|gate| gate.name.as_str().into()),
+            scheduler: reader.names.text(&spec.scheduler_name),
             priority: spec.priority,
             priority_class: non_empty(&spec.priority_class_name),
             never_preempts: spec.preemption_policy.map(|policy| policy == PreemptionPolicy::Never),

@@ -25,7 +25,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use closeranks_engine::{
-    Closure, GangId, Millis, Name, Node, Obstacles, Plan, Prediction, Reason, Settings, Shape, Violation, World, check,
+    Closure, GangId, Labels, Millis, Name, Node, Obstacles, Plan, Prediction, Reason, Settings, Shape, Violation,
+    World, check,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -114,6 +115,7 @@ pub struct Index {
     /// The gangs that have vacancies, and when those may end.
     vacant: FxHashSet<GangId>,
     timers: BTreeSet<(Millis, GangId)>,
+    namespaces: FxHashMap<Name, Labels>,
     owners: owners::Owners,
     groups: groups::Groups,
     policies: policies::Policies,
@@ -153,6 +155,7 @@ impl Index {
             movers: FxHashSet::default(),
             vacant: FxHashSet::default(),
             timers: BTreeSet::new(),
+            namespaces: FxHashMap::default(),
             owners: Default::default(),
             groups: Default::default(),
             policies: Default::default(),
@@ -228,8 +231,9 @@ impl Index {
             }
             Content::Nothing => self.remove(key),
             Content::Node(node, signs) => self.set_node(&key.name, Some((node, signs))),
-            Content::Pod(pod) => self.offer_pod(key, Some(pod)),
-            Content::Namespace(_) | Content::Storage(_) => {}
+            Content::Pod(pod) => self.adopt_pod(key, Some(pod)),
+            Content::Namespace(labels) => self.set_namespace(&key.name, Some(labels)),
+            Content::Storage(_) => {}
             Content::Owner(declaration) => self.set_owner(key, Some(*declaration)),
             Content::Group(record) => self.set_group(key, Some(*record)),
             Content::Policy(record) => self.set_policy(key, Some(*record)),
@@ -246,8 +250,9 @@ impl Index {
         self.known.get_mut(&key.kind).map(|known| known.remove(key));
         match key.kind {
             Kind::Node => self.set_node(&key.name, None),
-            Kind::Pod => self.offer_pod(key, None),
-            Kind::Namespace | Kind::Storage(_) => {}
+            Kind::Pod => self.adopt_pod(key, None),
+            Kind::Namespace => self.set_namespace(&key.name, None),
+            Kind::Storage(_) => {}
             Kind::Topology | Kind::KaiTopology => self.set_topology(key, None),
             Kind::PriorityClass => self.set_class(&key.name, None),
             Kind::Queue => self.set_queue(&key.name, None),
@@ -399,6 +404,13 @@ impl Index {
     fn topology_changed(&mut self, name: &Name) {
         self.world.remove_topology(name);
         self.stale.extend(self.entries.keys().cloned());
+    }
+
+    fn set_namespace(&mut self, name: &Name, labels: Option<Labels>) {
+        if self.namespaces.remove(name) != labels {
+            self.stale_pending();
+        }
+        self.namespaces.extend(labels.map(|labels| (name.clone(), labels)));
     }
 
     fn set_node(&mut self, name: &Name, node: Option<(Node, Signs)>) {

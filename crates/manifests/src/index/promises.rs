@@ -9,6 +9,7 @@ use closeranks_engine::{GangId, Name, Placement, Shape};
 use super::{Hold, Index};
 use crate::kind::Key;
 use crate::pod::Promise;
+use crate::workloads::Workload;
 
 impl Index {
     /// Returns whether it could be promised. If not, the gang is planned again.
@@ -60,9 +61,12 @@ impl Index {
     pub fn is_sound(&self, pod: &Key) -> bool {
         let Some(pod) = self.pods.get(pod) else { return false };
         let (Some(promise), Some(member)) = (&pod.promise, &pod.member) else { return false };
-        let stopped =
-            self.entries.get(&member.gang).and_then(|entry| entry.workload.as_ref()).is_some_and(|w| w.suspended)
-                || self.is_to_stop(&member.gang, &pod.key);
+        let stopped = self
+            .entries
+            .get(&member.gang)
+            .and_then(|entry| entry.workload.as_ref())
+            .is_some_and(|w| self.is_stopped(w))
+            || self.is_to_stop(&member.gang, &pod.key);
         let wanted = self.world.gang(&member.gang).is_some_and(|gang| !gang.members.is_empty()) && !stopped;
         wanted && self.bears(&promise.node, &promise.shape)
     }
@@ -74,9 +78,9 @@ impl Index {
             return;
         }
         let mut holds = std::mem::take(&mut entry.holds);
-        let stopped = entry.workload.as_ref().is_some_and(|workload| workload.suspended);
         let (mut kept, mut ended) = (Vec::new(), Vec::new());
         let Some(entry) = self.entries.get(id) else { return };
+        let stopped = entry.workload.as_ref().is_some_and(|workload| self.is_stopped(workload));
         // A gang that is made anew starts only once its failed nodes have been replaced.
         let may_start =
             gang.is_running() || self.roster(id).is_some_and(|r| r.members().any(|(pod, _)| pod.node.is_some()));
@@ -113,6 +117,10 @@ impl Index {
         if let Some(entry) = self.entries.get_mut(id) {
             entry.holds.extend(kept);
         }
+    }
+
+    fn is_stopped(&self, workload: &Workload) -> bool {
+        workload.suspended && !self.admits(workload)
     }
 
     fn ungated_pod(&self, id: &GangId, rank: usize) -> Option<Key> {
