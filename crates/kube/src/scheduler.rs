@@ -124,7 +124,7 @@ pub(crate) async fn run(
         binder: Binder::new(settings.concurrent_binds),
         allocator: Allocator::new(settings),
         greeter: Greeter::new(settings),
-        claimer: Claimer::new(settings),
+        claimer: Claimer::default(),
         reporter: Reporter::default(),
         releaser: Releaser::new(settings),
         events: Events::default(),
@@ -170,7 +170,8 @@ impl Scheduler {
 
     fn on_change(&mut self, change: Change) {
         match change {
-            Change::Applied(object) => {
+            Change::Applied(mut object) => {
+                self.claimer.seen(&mut object);
                 match object.key.kind {
                     Kind::Queue => self.statuses.touch(),
                     Kind::Reservation => self.records.seen(&object.key.name),
@@ -180,10 +181,12 @@ impl Scheduler {
             }
             Change::Deleted(key) => {
                 self.context.index.remove(&key);
+                self.claimer.deleted(&key);
                 self.lost(key.kind, Some(&key.name));
             }
             Change::InStep(kind, listed) => {
                 self.context.index.retain(kind, &listed);
+                self.claimer.retain(kind, &listed);
                 self.sight.in_step(kind);
                 self.context.index.set_seen(kind, true);
                 self.lost(kind, None);
@@ -222,7 +225,7 @@ impl Scheduler {
             Reply::QueueStatus(answer) => self.statuses.on_reply(*answer),
             Reply::Allocated(answer) => self.allocator.on_reply(context, *answer),
             Reply::Greeted(answer) => self.greeter.on_reply(context, *answer),
-            Reply::Claimed(answer) => self.claimer.on_reply(context, *answer),
+            Reply::Claimed(answer) => self.claimer.on_reply(events, *answer),
         }
     }
 
@@ -242,7 +245,8 @@ impl Scheduler {
             wake_at = self.reconsider_at;
         }
         let context = &mut self.context;
-        let for_others = [self.allocator.pump(context), self.greeter.pump(context), self.claimer.pump(context)];
+        let for_others =
+            [self.allocator.pump(context), self.greeter.pump(context), self.claimer.pump(context, &mut self.events)];
         self.binder.pump(context);
         let (for_records, mut for_statuses) = (self.records.pump(&self.context), None);
         if !self.binder.has_backlog() {
@@ -299,11 +303,7 @@ impl Scheduler {
         let mut visited = FxHashSet::default();
         for gang in cycle.changed.iter().filter(|&gang| visited.insert(gang)) {
             self.binder.visit(context, gang);
-            let setbacks = [
-                self.allocator.visit(context, events, gang),
-                self.greeter.visit(context, events, gang),
-                self.claimer.visit(context, events, gang),
-            ];
+            let setbacks = [self.allocator.visit(context, events, gang), self.greeter.visit(context, events, gang)];
             if let Some(reason) = setbacks.into_iter().flatten().next() {
                 self.binder.call_off(context, gang, Some(reason));
             }

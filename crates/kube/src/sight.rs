@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use closeranks_manifests::Kind;
+use closeranks_manifests::policies::PolicyKind;
 use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
@@ -11,6 +12,9 @@ use tokio::time::Instant;
 const ESSENTIAL: [Kind; 4] = [Kind::Node, Kind::Pod, Kind::Job, Kind::Topology];
 /// Nothing is evicted while one of these is. They say who is protected.
 const GUARDS: [Kind; 2] = [Kind::Queue, Kind::PodDisruptionBudget];
+/// So do these, but a role that may not read them says that they are not meant to count. The index itself holds back
+/// Kueue's jobs while Kueue's kinds are out of sight, and only such jobs evict one another.
+const FOREIGN_GUARDS: [Kind; 2] = [Kind::Policy(PolicyKind::KaiQueue), Kind::Policy(PolicyKind::VolcanoQueue)];
 /// Limits and held room must be known before the first cycle, unless the role forbids reading them.
 const AWAITED: [Kind; 2] = [Kind::Queue, Kind::Reservation];
 /// Planning waits this long for a guard's watch, so that a short break wastes no clearing.
@@ -52,6 +56,9 @@ impl Sight {
                 Kind::Queue => "no queue's quota or limit is known, and nothing is preempted",
                 Kind::PodDisruptionBudget => "nothing is preempted",
                 Kind::Reservation => "reservations do not survive a restart",
+                _ if FOREIGN_GUARDS.contains(&kind) => {
+                    "the quotas and limits of another scheduler's queues do not apply"
+                }
                 _ => "gangs that need them wait",
             };
             tracing::warn!("the role may not read {}, so {loss}; apply deploy/rbac.yaml", kind.plural());
@@ -63,14 +70,18 @@ impl Sight {
             State::InStep => true,
             State::Unlisted => false,
             _ if ESSENTIAL.contains(kind) => false,
-            State::BrokenSince(since) => !GUARDS.contains(kind) || since.elapsed() >= PATIENCE,
+            State::BrokenSince(since) => {
+                !(GUARDS.contains(kind) || FOREIGN_GUARDS.contains(kind)) || since.elapsed() >= PATIENCE
+            }
             State::Forbidden => true,
         })
     }
 
     /// A kind without which nothing may be evicted.
     pub fn lacking(&self) -> Option<Kind> {
-        GUARDS.into_iter().find(|kind| self.0.get(kind) != Some(&State::InStep))
+        let is_broken = |kind: &Kind| !matches!(self.0.get(kind), Some(State::InStep | State::Forbidden));
+        let own = GUARDS.into_iter().find(|kind| self.0.get(kind) != Some(&State::InStep));
+        own.or_else(|| FOREIGN_GUARDS.into_iter().find(is_broken))
     }
 }
 
@@ -92,6 +103,16 @@ mod tests {
         sight.broken(Kind::Queue, true);
         assert_eq!((sight.may_plan(), sight.lacking()), (true, Some(Kind::Queue)));
         sight.in_step(Kind::Queue);
+        assert_eq!((sight.may_plan(), sight.lacking()), (true, None));
+    }
+
+    #[test]
+    fn a_break_in_foreign_queues_stops_evictions_but_a_role_without_them_does_not() {
+        let kind = Kind::Policy(PolicyKind::KaiQueue);
+        let mut sight = all_but(kind);
+        sight.broken(kind, false);
+        assert_eq!((sight.may_plan(), sight.lacking()), (false, Some(kind)));
+        sight.broken(kind, true);
         assert_eq!((sight.may_plan(), sight.lacking()), (true, None));
     }
 

@@ -14,6 +14,7 @@ use crate::crd::reservation::ReservationSpec;
 use crate::index::Class;
 use crate::kind::{Key, Kind};
 use crate::pod::{self, Pod};
+use crate::policies::{Unclaimed, claim};
 use crate::queue::Described;
 use crate::scope::Scope;
 use crate::topologies::Declared;
@@ -27,6 +28,8 @@ pub struct Object {
     pub resource_version: String,
     /// Why it could not be read in full.
     pub unreadable: Option<String>,
+    /// Set for a job that is to be taken over from Kueue.
+    pub unclaimed: Option<Box<Unclaimed>>,
     /// It has only a `generateName`.
     pub(crate) is_unnamed: bool,
     pub(crate) content: Content,
@@ -100,7 +103,7 @@ impl Reader {
     /// node is left out. This fails only if not even its name can be read.
     pub fn read_json(&mut self, kind: Kind, mut json: &str) -> serde_json::Result<Object> {
         let why = match self.read(kind, &mut json) {
-            Ok(object) => return Ok(object),
+            Ok(object) => return Ok(Object { unclaimed: self.unclaimed(&object, json).map(Box::new), ..object }),
             Err(error) => error.to_string(),
         };
         // The position counts characters of JSON that no user sees, and moves whenever the object is written.
@@ -129,6 +132,14 @@ impl Reader {
         Ok(Object { unreadable: Some(why), ..self.object(kind, meta, content) })
     }
 
+    fn unclaimed(&self, object: &Object, json: &str) -> Option<Unclaimed> {
+        if !matches!(object.content, Content::Owner(_)) || self.scope == Scope::Files || !self.scope.reads_kueue() {
+            return None;
+        }
+        let meta = serde_json::from_str::<api::Bare>(json).ok()?.metadata;
+        self.scope.claims_object(&meta).then(|| Unclaimed::read(&object.key, &meta, json, self.scope.names()))?
+    }
+
     pub(crate) fn read<S: Source>(&mut self, kind: Kind, source: &mut S) -> Result<Object, S::Error> {
         let mut unreadable = None;
         let (content, meta) = match kind {
@@ -139,7 +150,8 @@ impl Reader {
                 (Content::Node(node::translate(&node, &name, written, &mut self.names), signs), node.metadata)
             }
             Kind::Pod => {
-                let pod: api::Pod = source.parse()?;
+                let mut pod: api::Pod = source.parse()?;
+                claim::unpin(&pod.metadata, &mut pod.spec);
                 let record = pod::translate(&pod, self.key(kind, &pod.metadata), None, self);
                 (record.map_or(Content::Nothing, Content::Pod), pod.metadata)
             }
@@ -201,6 +213,7 @@ impl Reader {
             is_unnamed: meta.name.is_empty(),
             resource_version: meta.resource_version,
             unreadable: None,
+            unclaimed: None,
             content,
         }
     }

@@ -1,5 +1,6 @@
 //! The Topology objects that exist, and which of them a gang means.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use closeranks_engine::text::nearest;
@@ -10,6 +11,8 @@ use crate::crd::{FiguresSpec, LevelSpec, LinkSpec, TopologySpec};
 use crate::inference::LabelCounts;
 use crate::rules::{Dialect, clipped, malformed};
 
+/// The name of the one topology that Volcano's HyperNodes make.
+pub(crate) const HYPERNODES: &str = "hypernodes";
 const DEFAULT: &str = "default";
 /// No object's name has spaces, so this cannot clash with one.
 const INFERRED: &str = "inferred from node labels";
@@ -87,7 +90,7 @@ fn figures(level: &FiguresSpec) -> Result<Figures, String> {
 pub(crate) struct Choice<'a> {
     /// Its name in the world.
     pub name: Name,
-    pub topology: &'a Topology,
+    pub topology: Cow<'a, Topology>,
 }
 
 #[derive(Default)]
@@ -125,33 +128,40 @@ impl Topologies {
         (std::mem::replace(&mut self.inferred, inferred) != self.inferred).then(|| INFERRED.into())
     }
 
-    /// A name means the Topology of the rule's own dialect, else the other's. With no name: the one called `default`,
-    /// else KAI's only one, else the inferred levels.
+    pub fn has_own_default(&self) -> bool {
+        self.names(Dialect::Native).any(|name| &**name == DEFAULT)
+    }
+
+    pub fn find(&self, dialect: Dialect, name: &Name) -> Option<Result<Choice<'_>, Reason>> {
+        Some(match &self.declared.get(&(dialect, name.clone()))?.levels {
+            Ok(topology) => Ok(Choice { name: world_name(dialect, name), topology: Cow::Borrowed(topology) }),
+            Err(why) => Err(malformed("", format!("Topology `{name}` is invalid: {why}"))),
+        })
+    }
+
+    /// A name means the Topology of the rule's own dialect, else another's. With no name: closeranks' or KAI's that is
+    /// called `default`, else KAI's only one, else the inferred levels.
     pub fn choose(&self, dialect: Dialect, name: Option<&Name>) -> Result<Choice<'_>, Reason> {
         let wanted = name.cloned().unwrap_or_else(|| DEFAULT.into());
-        let mut found = [dialect, Dialect::Native, Dialect::Kai]
-            .into_iter()
-            .find_map(|dialect| self.declared.get_key_value(&(dialect, wanted.clone())));
-        if found.is_none() && name.is_none() && self.names(Dialect::Kai).count() == 1 {
-            found = self.declared.iter().find(|(key, _)| key.0 == Dialect::Kai);
-        }
-        let Some(((dialect, name), declared)) = found else {
-            if &*wanted == DEFAULT {
-                return Ok(Choice { name: INFERRED.into(), topology: &self.inferred });
+        let others = [Dialect::Kueue, Dialect::Volcano].into_iter().filter(|_| &*wanted != DEFAULT);
+        let mut dialects = [dialect, Dialect::Native, Dialect::Kai].into_iter().chain(others);
+        let only = self.names(Dialect::Kai).next().filter(|_| name.is_none() && self.names(Dialect::Kai).count() == 1);
+        match dialects.find_map(|dialect| self.find(dialect, &wanted)).or_else(|| self.find(Dialect::Kai, only?)) {
+            Some(found) => found,
+            None if &*wanted == DEFAULT => {
+                Ok(Choice { name: INFERRED.into(), topology: Cow::Borrowed(&self.inferred) })
             }
-            let nearest = nearest(&wanted, self.declared.keys().map(|key| &*key.1)).map(Name::from);
-            return Err(Reason::UnknownTopology { name: wanted, nearest });
-        };
-        let topology =
-            declared.levels.as_ref().map_err(|why| malformed("", format!("Topology `{name}` is invalid: {why}")))?;
-        Ok(Choice { name: world_name(*dialect, name), topology })
+            None => {
+                let nearest = nearest(&wanted, self.declared.keys().map(|key| &*key.1)).map(Name::from);
+                Err(Reason::UnknownTopology { name: wanted, nearest })
+            }
+        }
     }
 }
 
 fn world_name(dialect: Dialect, name: &Name) -> Name {
     match dialect {
-        Dialect::Native => name.clone(),
-        Dialect::Labels => format!("of the labels {name}").into(),
+        Dialect::Native | Dialect::Labels => name.clone(),
         Dialect::Kai => format!("kai.scheduler/{name}").into(),
         Dialect::Kueue => format!("kueue.x-k8s.io/{name}").into(),
         Dialect::Volcano => format!("topology.volcano.sh/{name}").into(),

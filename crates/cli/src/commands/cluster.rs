@@ -16,7 +16,7 @@ use crate::Error;
 
 const HEADING: &str = "Cluster";
 /// The flags that mean nothing without a live cluster.
-const LOGIN_FLAGS: [&str; 4] = ["kubeconfig", "context", "request_timeout", "scheduler_names"];
+const LOGIN_FLAGS: [&str; 5] = ["kubeconfig", "context", "request_timeout", "scheduler_names", "claim_kueue"];
 
 #[derive(clap::Args)]
 #[group(id = "access")]

@@ -1,11 +1,12 @@
 //! One try at binding one pod, and what can be known of its outcome.
 
 use closeranks_engine::Name;
+use closeranks_manifests::policies::release;
 use closeranks_manifests::{ASSIGNED_INDEX, Key, Promise};
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::api::{Api, Failure, JSON, object_path};
+use crate::api::{Api, Failure, JSON, MERGE_PATCH, object_path};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Step {
@@ -30,7 +31,7 @@ pub(crate) enum Outcome {
 
 pub(super) async fn attempt(api: &Api, pod: &Key, uid: &Name, promise: &Promise, step: Step) -> Outcome {
     if step == Step::Look {
-        return look(api, pod, uid, promise).await.unwrap_or_else(Outcome::Failed);
+        return read(api, pod).await.map_or_else(Outcome::Failed, |object| judge(&object, uid, promise));
     }
     // With the UID, a new pod of the same name is refused rather than bound in this one's place.
     let binding = json!({
@@ -39,29 +40,45 @@ pub(super) async fn attempt(api: &Api, pod: &Key, uid: &Name, promise: &Promise,
         "metadata": {"name": pod.name, "uid": uid, "annotations": {ASSIGNED_INDEX: promise.index.to_string()}},
         "target": {"apiVersion": "v1", "kind": "Node", "name": promise.node},
     });
-    let path = format!("{}/binding{}", object_path(pod), if step == Step::Rehearse { "?dryRun=All" } else { "" });
-    match api.write(Method::POST, &path, JSON, &binding).await {
-        Ok(_) if step == Step::Rehearse => Outcome::Rehearsed,
-        Ok(_) => Outcome::Bound,
-        Err(failure) if failure.is_uncertain() || matches!(failure.code(), Some(404 | 409)) => {
-            match look(api, pod, uid, promise).await {
-                Ok(Outcome::Unbound) | Err(_) => Outcome::Failed(failure),
-                Ok(outcome) => outcome,
+    let (path, query) = (object_path(pod), if step == Step::Rehearse { "?dryRun=All" } else { "" });
+    let mut is_released = false;
+    loop {
+        let failure = match api.write(Method::POST, &format!("{path}/binding{query}"), JSON, &binding).await {
+            Ok(_) if step == Step::Rehearse => return Outcome::Rehearsed,
+            Ok(_) => return Outcome::Bound,
+            Err(failure) if is_released || failure.is_uncertain() || matches!(failure.code(), Some(404 | 409)) => {
+                failure
             }
+            Err(failure) => return Outcome::Failed(failure),
+        };
+        let Ok(object) = read(api, pod).await else { return Outcome::Failed(failure) };
+        // A pod that was claimed from Kueue is refused for its gate. Once that is lifted, any scheduler may bind it.
+        let patch = match judge(&object, uid, promise) {
+            Outcome::Unbound => release(&object, promise).filter(|_| !is_released),
+            outcome => return outcome,
+        };
+        let Some(patch) = patch else { return Outcome::Failed(failure) };
+        match api.write(Method::PATCH, &format!("{path}{query}"), MERGE_PATCH, &patch).await {
+            Ok(_) if step == Step::Rehearse => return Outcome::Rehearsed,
+            Ok(_) => is_released = true,
+            Err(failure) => return Outcome::Failed(failure),
         }
-        Err(failure) => Outcome::Failed(failure),
     }
 }
 
-async fn look(api: &Api, pod: &Key, uid: &Name, promise: &Promise) -> Result<Outcome, Failure> {
-    let pod: Value = match api.get(&object_path(pod)).await {
-        Err(failure) if failure.code() == Some(404) => return Ok(Outcome::Overtaken),
-        answer => serde_json::from_slice(&answer?).map_err(|error| Failure::unanswered(&error))?,
-    };
+/// Null if it is gone.
+async fn read(api: &Api, pod: &Key) -> Result<Value, Failure> {
+    match api.get(&object_path(pod)).await {
+        Err(failure) if failure.code() == Some(404) => Ok(Value::Null),
+        answer => serde_json::from_slice(&answer?).map_err(|error| Failure::unanswered(&error)),
+    }
+}
+
+fn judge(pod: &Value, uid: &Name, promise: &Promise) -> Outcome {
     let same = pod["metadata"]["uid"] == **uid;
-    Ok(match pod["spec"]["nodeName"].as_str().filter(|node| !node.is_empty()) {
+    match pod["spec"]["nodeName"].as_str().filter(|node| !node.is_empty()) {
         Some(node) if same && *node == *promise.node => Outcome::Bound,
         None if same && pod["metadata"]["deletionTimestamp"].is_null() => Outcome::Unbound,
         _ => Outcome::Overtaken,
-    })
+    }
 }

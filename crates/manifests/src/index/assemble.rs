@@ -120,10 +120,11 @@ impl Index {
         let by_terms = self.settle_terms(gang, workload, warnings);
         gang.terms.guards = self.budgets.guards(&gang.id.namespace, drafts.iter().map(|draft| draft.pod));
 
-        let choice = self.topology_for(&gang.id, workload, warnings);
+        let choice = self.topology_for(gang, workload, warnings);
         gang.topology = choice.as_ref().map(|choice| choice.name.clone()).unwrap_or_default();
         let is_new = self.world.topology(&gang.topology).is_none();
-        assembled.new_topology = choice.as_ref().ok().filter(|_| is_new).map(|choice| choice.topology.clone());
+        assembled.new_topology =
+            choice.as_ref().ok().filter(|_| is_new).map(|choice| choice.topology.clone().into_owned());
         if self.scope != Scope::Files && entry.workload.is_some() && entry.seated.is_empty() && entry.is_meant_to_run()
         {
             assembled.unseen = unseen_vacancies(gang, &mut drafts);

@@ -346,7 +346,7 @@ impl Index {
     pub fn default_topology(&mut self) -> Option<Name> {
         self.refresh();
         let choice = self.topologies.choose(Dialect::Native, None).ok()?;
-        self.world.set_topology(choice.name.clone(), choice.topology.clone());
+        self.world.set_topology(choice.name.clone(), choice.topology.into_owned());
         Some(choice.name)
     }
 

@@ -26,7 +26,6 @@ impl Index {
     ) -> (Arc<Shape>, Option<Reason>) {
         let mut shape = template.shape.clone();
         let obstacle = (template.obstacle.clone().map_or(Ok(()), Err))
-            .and(self.add_policy_needs(&gang.id, workload, template, &mut shape))
             .and(self.add_device_needs(&gang.id, template, pod, &mut shape));
         // What an eviction frees must be what was charged.
         if let Some(load) = pod.filter(|pod| pod.holder().is_some()).and_then(|pod| pod.requests.as_ref())

@@ -1,6 +1,6 @@
 //! The terms on which a gang shares the cluster: its queue, its priority, its protection and its times.
 
-use closeranks_engine::{DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS, Disruption, Gang, Name, Reason, Survival, Terms, Timing};
+use closeranks_engine::{Disruption, Gang, Name, Reason, Survival, Timing};
 
 use super::Index;
 use crate::membership::Membership;
@@ -29,8 +29,9 @@ impl Index {
 
     pub(super) fn set_queue(&mut self, name: &Name, described: Option<Described>) {
         let before = self.queues.remove(name);
-        // Whether a Queue exists decides where the gangs that name a KAI queue count.
+        // Whether a Queue exists decides where the gangs that name another scheduler's queue count.
         if before.is_some() != described.is_some() {
+            self.policies.reconsider_queues();
             self.stale.extend(self.entries.keys().cloned());
         }
         let Some(mut described) = described else { return self.world.remove_queue(name) };
@@ -42,7 +43,7 @@ impl Index {
         self.queues.insert(name.clone(), described);
     }
 
-    /// Sets the queue and the disruption. A mistake is returned, and the gang still counts in the first queue named.
+    /// Completes the terms that the gang's dialect has given it. A mistake is returned, and the gang still counts in the first queue named.
     pub(super) fn settle_terms(
         &self,
         gang: &mut Gang,
@@ -50,18 +51,15 @@ impl Index {
         warnings: &mut Vec<String>,
     ) -> Option<Reason> {
         let mut named = workload.all_rules().filter_map(|rules| rules.queue.as_ref());
-        let own = named.next();
-        let queue = own.cloned().or_else(|| self.kai_queue(gang, workload, warnings));
-        gang.terms.queue = queue.unwrap_or_else(|| Terms::default().queue);
-        gang.terms.disruption = workload.all_rules().filter_map(|rules| rules.disruption).max();
-        gang.terms.survives = workload.survives.filter(|_| workload.manager.is_none()).unwrap_or(Survival::Nothing);
+        gang.terms.disruption =
+            workload.all_rules().filter_map(|rules| rules.disruption).max().or(gang.terms.disruption);
+        let manager = workload.manager.as_ref().filter(|manager| !(&***manager == "Kueue" && workload.is_claimed()));
+        gang.terms.survives = workload.survives.filter(|_| manager.is_none()).unwrap_or(Survival::Nothing);
         let says_movable = matches!(gang.terms.disruption, Some(Disruption::Movable | Disruption::PreemptibleMovable));
         if says_movable && gang.terms.survives == Survival::Nothing {
-            warnings.push(match &workload.manager {
+            warnings.push(match manager {
                 Some(manager) => format!("it says movable, but is never moved: only {manager} may suspend it"),
-                None => {
-                    "it says movable, but is never moved: that needs a Job, JobSet or PyTorchJob to restart it".into()
-                }
+                None => "it says movable, but is never moved: that needs an owner that restarts it whole".into(),
             });
         }
         let first = gang.terms.queue.clone();
@@ -75,27 +73,11 @@ impl Index {
     }
 
     /// The queue that a running gang has counted in until now.
-    fn ran_in(&self, gang: &Gang) -> Option<&Name> {
+    pub(super) fn ran_in(&self, gang: &Gang) -> Option<&Name> {
         self.world
             .gang(&gang.id)
             .filter(|before| before.has_bound() && gang.has_bound())
             .map(|before| &before.terms.queue)
-    }
-
-    /// The Queue that has the name of the gang's KAI queue.
-    fn kai_queue(&self, gang: &Gang, workload: &Workload, warnings: &mut Vec<String>) -> Option<Name> {
-        let (_, name) = workload.all_rules().find_map(|rules| rules.foreign_queue.as_ref())?;
-        // In the default queue it would be borrowing, so deleting a Queue would get its running work evicted.
-        if self.queues.contains_key(name) || self.ran_in(gang) == Some(name) {
-            return Some(name.clone());
-        }
-        if ![DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS].contains(&&**name) {
-            warnings.push(format!(
-                "KAI's queues are not read, so no quota or limit of `{}` applies; a closeranks Queue of that name would",
-                clipped(name)
-            ));
-        }
-        None
     }
 
     /// The highest priority of the templates, and `Never` if any has that preemption policy.
@@ -126,9 +108,13 @@ impl Index {
         gang.priority = priority.or(before.map(|before| before.priority)).unwrap_or(0);
     }
 
+    pub(super) fn class_named(&self, name: &str) -> Option<Class> {
+        self.priorities.get(name).copied().or_else(|| built_in(name))
+    }
+
     fn class_of(&self, template: &Template) -> Option<Class> {
         match &template.priority_class {
-            Some(name) => self.priorities.get(name).copied().or_else(|| built_in(name)),
+            Some(name) => self.class_named(name),
             // A pod that was admitted without a class has none, whatever the default is now.
             None if template.priority.is_some() => None,
             None => self.priorities.values().copied().filter(|class| class.is_default).min(),

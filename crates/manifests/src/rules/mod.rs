@@ -112,7 +112,7 @@ impl Stated {
     }
 
     /// As [`places`](Self::places), or with a size still to come.
-    fn has_placement(&self) -> bool {
+    pub fn has_placement(&self) -> bool {
         self.places() || !self.hints.unsized_segments.is_empty() || self.hints.pod_set.unsized_slices.is_some()
     }
 
