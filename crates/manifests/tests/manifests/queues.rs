@@ -33,6 +33,7 @@ fn every_field_is_read() {
         min_runtime: Some(90 * MINUTE),
         half_life: Some(7 * 24 * 60 * MINUTE),
         fault: None,
+        customs: None,
     };
     assert_eq!(reports.into_iter().find(|report| &*report.name == "q").unwrap().described, Some(expected));
 }
