@@ -33,6 +33,7 @@ rules:
   - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses, resourceclaimtemplates], verbs: [list, watch]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, watch, patch]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status, resourceclaims/binding], verbs: [patch]}
+  - {apiGroups: [resource.nvidia.com], resources: [computedomains], verbs: [list, watch]}
   # Other schedulers' groups, queues and topologies.
   - {apiGroups: [scheduling.run.ai, scheduling.volcano.sh], resources: [podgroups, queues], verbs: [list, watch]}
   - {apiGroups: [scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}

@@ -21,6 +21,7 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceslices, deviceclasses, resourceclaims, resourceclaimtemplates]
     verbs: [list]
+  - {apiGroups: [resource.nvidia.com], resources: [computedomains], verbs: [list]}
   - {apiGroups: [kai.scheduler], resources: [topologies], verbs: [list]}
   - {apiGroups: [scheduling.run.ai, scheduling.volcano.sh], resources: [podgroups, queues], verbs: [list]}
   - {apiGroups: [scheduling.x-k8s.io], resources: [podgroups], verbs: [list]}

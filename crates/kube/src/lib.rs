@@ -21,6 +21,7 @@ mod sight;
 pub mod snapshot;
 mod stopping;
 mod storing;
+mod volumes;
 mod watch;
 
 use std::net::SocketAddr;

@@ -25,6 +25,7 @@ use crate::sight::Sight;
 use crate::stopping::lost::{self, Rescuer};
 use crate::stopping::{self, Stopper};
 use crate::storing::{Records, Statuses, queues, records};
+use crate::volumes::{self, Provisioner};
 use crate::watch::{Change, Watcher};
 use crate::{Settings, discovery};
 
@@ -46,6 +47,7 @@ pub(crate) enum Reply {
     Record(Box<records::Answer>),
     QueueStatus(Box<queues::Answer>),
     Allocated(Box<devices::Answer>),
+    Provisioned(Box<volumes::Answer>),
     Greeted(Box<groups::Answer>),
     Claimed(Box<claiming::Answer>),
 }
@@ -88,6 +90,7 @@ struct Scheduler {
     context: Context,
     binder: Binder,
     allocator: Allocator,
+    provisioner: Provisioner,
     greeter: Greeter,
     claimer: Claimer,
     reporter: Reporter,
@@ -123,6 +126,7 @@ pub(crate) async fn run(
         context: Context { index, holds_still: false, api, replies, wakeups: BTreeSet::new() },
         binder: Binder::new(settings.concurrent_binds),
         allocator: Allocator::new(settings),
+        provisioner: Provisioner::default(),
         greeter: Greeter::new(settings),
         claimer: Claimer::default(),
         reporter: Reporter::default(),
@@ -224,6 +228,7 @@ impl Scheduler {
             }
             Reply::QueueStatus(answer) => self.statuses.on_reply(*answer),
             Reply::Allocated(answer) => self.allocator.on_reply(context, *answer),
+            Reply::Provisioned(answer) => self.provisioner.on_reply(context, *answer),
             Reply::Greeted(answer) => self.greeter.on_reply(context, *answer),
             Reply::Claimed(answer) => self.claimer.on_reply(events, *answer),
         }
@@ -247,6 +252,7 @@ impl Scheduler {
         let context = &mut self.context;
         let for_others =
             [self.allocator.pump(context), self.greeter.pump(context), self.claimer.pump(context, &mut self.events)];
+        self.provisioner.pump(context);
         self.binder.pump(context);
         let (for_records, mut for_statuses) = (self.records.pump(&self.context), None);
         if !self.binder.has_backlog() {
@@ -302,8 +308,13 @@ impl Scheduler {
         }
         let mut visited = FxHashSet::default();
         for gang in cycle.changed.iter().filter(|&gang| visited.insert(gang)) {
+            let refused_volume = self.provisioner.visit(context, gang);
             self.binder.visit(context, gang);
-            let setbacks = [self.allocator.visit(context, events, gang), self.greeter.visit(context, events, gang)];
+            let setbacks = [
+                refused_volume,
+                self.allocator.visit(context, events, gang),
+                self.greeter.visit(context, events, gang),
+            ];
             if let Some(reason) = setbacks.into_iter().flatten().next() {
                 self.binder.call_off(context, gang, Some(reason));
             }

@@ -2,8 +2,8 @@
 
 use closeranks_engine::{Labels, Requirement};
 
-use crate::api::{self, Operator, Portion};
-use crate::template::{exact_matches, label_requirement};
+use crate::api::{self, Portion};
+use crate::selector;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Budget {
@@ -25,16 +25,8 @@ impl Budget {
     /// `written` tells that it comes from a file. The error says why the selector cannot be evaluated.
     pub fn read(budget: &api::PodDisruptionBudget, written: bool) -> Result<Budget, String> {
         let api::PodDisruptionBudget { metadata, spec, status } = budget;
-        let selector = spec.selector.as_ref().map(|selector| {
-            let expressions = selector.match_expressions.iter().map(|expression| {
-                let compares = matches!(expression.operator, Operator::Gt | Operator::Lt);
-                label_requirement(expression).ok().filter(|_| !compares).ok_or_else(|| {
-                    let key = crate::rules::clipped(&expression.key);
-                    format!("its selector must test `{key}` by In or NotIn with values, Exists or DoesNotExist")
-                })
-            });
-            exact_matches(&selector.match_labels).map(Ok).chain(expressions).collect::<Result<_, _>>()
-        });
+        let selector =
+            spec.selector.as_ref().map(|labels| selector::of_labels(labels).map_err(|why| format!("its {why}")));
         // `kubectl create --dry-run` prints a status of zeros that no controller has seen.
         let is_blank = status.disruptions_allowed.is_none()
             || (status.observed_generation.is_none() && status.expected_pods == Some(0));

@@ -3,29 +3,28 @@
 use std::sync::Arc;
 
 use closeranks_engine::{
-    Effect, Labels, Millis, Name, NodeFilter, Reason, Requirement, Resources, Shape, Subject, Test, Toleration,
-    is_accelerator,
+    Effect, Labels, Millis, Name, NodeFilter, Reason, Resources, Shape, Toleration, is_accelerator,
 };
 
-use crate::api::{self, Expression, Meta, Operator, PodSpec, PodStatus, PreemptionPolicy, TolerationOperator};
+use crate::api::{self, Meta, PodSpec, PodStatus, PreemptionPolicy, TolerationOperator};
 use crate::devices::Claims;
 use crate::groups::Joins;
+use crate::neighbours::Manners;
 use crate::reader::Reader;
 use crate::requests;
 use crate::rules::{clipped, malformed};
+use crate::selector::{self, exact_matches};
 
-/// The fields that a template's obstacle may name.
-pub(crate) const UNSUPPORTED_FIELDS: [&str; 11] = [
+/// The fields of a pod's spec that a reason may name.
+pub(crate) const BLAMED_FIELDS: [&str; 9] = [
     "podAffinity",
     "podAntiAffinity",
     "topologySpreadConstraints",
-    "hostPort",
-    "hostNetwork",
     "resourceClaims",
     "workloadRef",
     "schedulingGroup",
     "persistentVolumeClaim",
-    "volumes",
+    "ephemeral",
     "tolerations",
 ];
 
@@ -50,11 +49,16 @@ pub(crate) struct Template {
 pub(crate) struct Traits {
     pub labels: Labels,
     pub claims: Claims,
+    pub manners: Option<Arc<Manners>>,
 }
 
 impl Traits {
     pub fn read(meta: &Meta, spec: &PodSpec, status: &PodStatus, reader: &mut Reader) -> Self {
-        Traits { labels: reader.labels(meta), claims: Claims::read(spec, status) }
+        Traits {
+            labels: reader.labels(meta),
+            claims: Claims::read(spec, status),
+            manners: Manners::read(meta, spec).map(Arc::new),
+        }
     }
 }
 
@@ -68,8 +72,7 @@ impl Template {
             .err()
             .cloned()
             .or_else(|| impossible_request(spec, &requests))
-            .or_else(|| joins.clone().err())
-            .or_else(|| unsupported(spec));
+            .or_else(|| joins.clone().err());
         let shape = Shape { requests, filter: filter.unwrap_or_default() };
         Template {
             shape: reader.shapes.value(shape),
@@ -115,63 +118,14 @@ fn impossible_request(spec: &PodSpec, requests: &Resources) -> Option<Reason> {
 }
 
 fn filter(spec: &PodSpec) -> Result<NodeFilter, Reason> {
-    let term = |term: &api::NodeSelectorTerm| -> Result<Vec<_>, Reason> {
-        term.match_expressions
-            .iter()
-            .map(label_requirement)
-            .chain(term.match_fields.iter().map(field_requirement))
-            .collect()
-    };
     let required = spec.affinity.node_affinity.required.as_ref();
     let tolerations = spec.tolerations.iter().filter_map(|toleration| self::toleration(toleration).transpose());
     Ok(NodeFilter {
         all: exact_matches(&spec.node_selector).collect(),
-        any: required.map(|selector| selector.node_selector_terms.iter().map(term).collect()).transpose()?,
+        any: required.map(selector::of_nodes).transpose()?,
         tolerations: tolerations.collect::<Result<_, _>>()?,
         ..NodeFilter::default()
     })
-}
-
-pub(crate) fn exact_matches(labels: &api::Strings) -> impl Iterator<Item = Requirement> {
-    labels.iter().map(|(key, value)| Requirement {
-        subject: Subject::Label(key.as_str().into()),
-        test: Test::In(vec![value.as_str().into()]),
-    })
-}
-
-pub(crate) fn label_requirement(expression: &Expression) -> Result<Requirement, Reason> {
-    let Expression { key, operator, values } = expression;
-    let listed = || values.iter().map(|value| value.as_str().into()).collect();
-    let bound = || match &values[..] {
-        [value] if let Ok(number) = value.parse() => Ok(number),
-        _ => Err(Reason::Malformed {
-            culprit: key.as_str().into(),
-            problem: format!(
-                "The node affinity compares `{key}` by {operator:?}, which needs exactly one whole number"
-            ),
-        }),
-    };
-    // The API server refuses these, and `NotIn` with no values would let every node pass.
-    if matches!(operator, Operator::In | Operator::NotIn) && values.is_empty() {
-        return Err(malformed(key, format!("The node affinity tests `{key}` by {operator:?}, which needs `values`")));
-    }
-    let test = match operator {
-        Operator::In => Test::In(listed()),
-        Operator::NotIn => Test::NotIn(listed()),
-        Operator::Exists => Test::Exists,
-        Operator::DoesNotExist => Test::DoesNotExist,
-        Operator::Gt => Test::Above(bound()?),
-        Operator::Lt => Test::Below(bound()?),
-    };
-    Ok(Requirement { subject: Subject::Label(key.as_str().into()), test })
-}
-
-fn field_requirement(expression: &Expression) -> Result<Requirement, Reason> {
-    if expression.key != "metadata.name" {
-        let problem = format!("The node affinity matches the field `{}`; only `metadata.name` can be", expression.key);
-        return Err(Reason::Malformed { culprit: expression.key.as_str().into(), problem });
-    }
-    Ok(Requirement { subject: Subject::NodeName, ..label_requirement(expression)? })
 }
 
 /// `None` for one that covers only taints which never filter, or that runs out: a member must be able to stay.
@@ -194,38 +148,4 @@ fn toleration(toleration: &api::Toleration) -> Result<Option<Toleration>, Reason
         }
     };
     Ok(Some(Toleration { key: non_empty(&toleration.key), value, effect }))
-}
-
-/// The first thing in the spec that the default scheduler would enforce and this one cannot.
-fn unsupported(spec: &PodSpec) -> Option<Reason> {
-    let ports = spec.containers.iter().chain(&spec.init_containers).flat_map(|container| &container.ports);
-    let is_tied = |v: &&api::Volume| {
-        [
-            &v.persistent_volume_claim,
-            &v.ephemeral,
-            &v.aws_elastic_block_store,
-            &v.gce_persistent_disk,
-            &v.azure_disk,
-            &v.rbd,
-            &v.iscsi,
-        ]
-        .iter()
-        .any(|source| source.is_some())
-    };
-    let (field, what) = if !spec.affinity.pod_affinity.required.is_empty() {
-        ("podAffinity", "required pod affinity".to_owned())
-    } else if !spec.affinity.pod_anti_affinity.required.is_empty() {
-        ("podAntiAffinity", "required pod anti-affinity".to_owned())
-    } else if spec.topology_spread_constraints.iter().any(|spread| spread.when_unsatisfiable != "ScheduleAnyway") {
-        ("topologySpreadConstraints", "a topology spread constraint with DoNotSchedule".to_owned())
-    } else if ports.clone().any(|port| port.host_port > 0) {
-        ("hostPort", "a host port".to_owned())
-    } else if spec.host_network && ports.count() > 0 {
-        ("hostNetwork", "a container port that is a host port".to_owned())
-    } else {
-        let volume = spec.volumes.iter().find(is_tied)?;
-        let claimed = volume.persistent_volume_claim.is_some();
-        (if claimed { "persistentVolumeClaim" } else { "volumes" }, format!("the persistent volume `{}`", volume.name))
-    };
-    Some(Reason::Unsupported { culprit: field.into(), what: format!("{what} ({field})") })
 }

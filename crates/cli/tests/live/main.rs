@@ -4,6 +4,7 @@
 
 mod asking;
 mod devices;
+mod difference;
 mod election;
 mod faults;
 mod groups;
@@ -21,4 +22,5 @@ mod reserving;
 mod restarts;
 mod stage;
 mod upgrading;
+mod volumes;
 mod workloads;

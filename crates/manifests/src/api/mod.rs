@@ -5,6 +5,7 @@
 mod budget;
 mod owners;
 mod pod;
+mod storage;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -15,6 +16,7 @@ use serde::Deserialize;
 pub(crate) use budget::*;
 pub(crate) use owners::*;
 pub(crate) use pod::*;
+pub(crate) use storage::*;
 
 use crate::quantity::Quantity;
 

@@ -1,9 +1,8 @@
 //! Pods and their templates.
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
-use super::{Condition, Effect, Meta, PreemptionPolicy, Quantities, Strings, Time};
+use super::{Condition, Effect, Meta, PreemptionPolicy, Quantities, Strings, Time, VolumeClaim};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -70,7 +69,11 @@ pub(crate) struct Requirements {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Port {
+    pub container_port: u32,
     pub host_port: u32,
+    pub protocol: String,
+    #[serde(rename = "hostIP")]
+    pub host_ip: String,
 }
 
 /// The sources that tie a pod to some nodes, or count against a node's limit.
@@ -78,19 +81,63 @@ pub(crate) struct Port {
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Volume {
     pub name: String,
-    pub persistent_volume_claim: Option<IgnoredAny>,
-    pub ephemeral: Option<IgnoredAny>,
-    pub aws_elastic_block_store: Option<IgnoredAny>,
-    pub gce_persistent_disk: Option<IgnoredAny>,
-    pub azure_disk: Option<IgnoredAny>,
-    pub rbd: Option<IgnoredAny>,
-    pub iscsi: Option<IgnoredAny>,
+    pub persistent_volume_claim: Option<ClaimSource>,
+    pub ephemeral: Option<Box<EphemeralSource>>,
+    pub aws_elastic_block_store: Option<Box<DiskSource>>,
+    pub gce_persistent_disk: Option<Box<DiskSource>>,
+    pub rbd: Option<Box<DiskSource>>,
+    pub iscsi: Option<Box<DiskSource>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct ClaimSource {
+    pub claim_name: String,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct EphemeralSource {
+    pub volume_claim_template: VolumeClaim,
+}
+
+/// What names the disk in each kind of source.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct DiskSource {
+    pub pd_name: String,
+    #[serde(rename = "volumeID")]
+    pub volume_id: String,
+    pub iqn: String,
+    pub pool: Option<String>,
+    pub image: String,
+    pub read_only: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct SpreadConstraint {
-    pub when_unsatisfiable: String,
+    pub max_skew: u32,
+    pub topology_key: String,
+    pub when_unsatisfiable: Unsatisfiable,
+    pub label_selector: Option<LabelSelector>,
+    pub match_label_keys: Vec<String>,
+    pub min_domains: Option<u32>,
+    pub node_affinity_policy: Option<InclusionPolicy>,
+    pub node_taints_policy: Option<InclusionPolicy>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub(crate) enum Unsatisfiable {
+    #[default]
+    DoNotSchedule,
+    ScheduleAnyway,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub(crate) enum InclusionPolicy {
+    Honor,
+    Ignore,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -172,7 +219,9 @@ pub(crate) struct PodAffinity {
 pub(crate) struct PodAffinityTerm {
     pub label_selector: Option<LabelSelector>,
     pub namespaces: Vec<String>,
-    pub namespace_selector: Option<IgnoredAny>,
+    pub namespace_selector: Option<LabelSelector>,
+    pub match_label_keys: Vec<String>,
+    pub mismatch_label_keys: Vec<String>,
     pub topology_key: String,
 }
 

@@ -26,7 +26,7 @@ use crate::kind::{Key, Kind};
 use crate::reader::{Content, Object, Reader, Source};
 use crate::rules::clipped;
 use crate::scope::Scope;
-use crate::template::UNSUPPORTED_FIELDS;
+use crate::template::BLAMED_FIELDS;
 
 /// Kubernetes' own limit on a name, and so on a namespace.
 const LONGEST_NAME: usize = 253;
@@ -306,5 +306,5 @@ fn may_be_blamed(key: &str) -> bool {
     (key.contains('/') && !key.starts_with("kubectl.") && !key.starts_with("f:"))
         || states_rule(key)
         || ["min", "gpu-", "pod-group"].iter().any(|start| key.starts_with(start))
-        || UNSUPPORTED_FIELDS.contains(&key)
+        || BLAMED_FIELDS.contains(&key)
 }

@@ -5,6 +5,7 @@ use closeranks_engine::{Gang, GangId, Group, Member, MemberState, Millis, Name, 
 
 use super::seating::{self, Occupant, SeatedRole};
 use super::{Entry, Index};
+use crate::devices::Claims;
 use crate::kind::Key;
 use crate::membership::{Membership, Owner};
 use crate::pod::{Phase, Pod};
@@ -22,6 +23,8 @@ pub(super) struct Assembled {
     pub warnings: Vec<String>,
     /// The ranks that lost their pods before this process could see it.
     pub unseen: Vec<usize>,
+    /// The ranks that name resource claims.
+    pub claims: Vec<(usize, Claims)>,
 }
 
 /// One member, before it is decided whether room is wanted for it.
@@ -58,6 +61,7 @@ impl Index {
             new_topology: None,
             warnings: Vec::new(),
             unseen: Vec::new(),
+            claims: Vec::new(),
         };
         match entry.workload.as_deref().or(from_pods.as_ref()) {
             Some(workload) if workload.ended => return None,
@@ -146,6 +150,9 @@ impl Index {
         warnings.extend(workload.all_rules().flat_map(|rules| rules.warnings.iter().cloned()));
         warnings.sort();
         warnings.dedup();
+        let claims = drafts.iter().map(|draft| &draft.template.traits.claims).enumerate();
+        let claims = claims.filter(|(_, claims)| **claims != Claims::default());
+        assembled.claims = claims.map(|(rank, claims)| (rank, claims.clone())).collect();
         assembled.pods = drafts.iter().map(|draft| draft.pod.map(|pod| pod.key.clone())).collect();
     }
 
@@ -175,7 +182,7 @@ impl Index {
                     Some(node) => MemberState::Bound(node.clone()),
                     None => MemberState::Pending,
                 };
-                let (shape, obstacle) = self.shape_of(gang, workload, template, pod);
+                let (shape, obstacle) = self.shape_of(gang, template, pod);
                 gang.members.push(Member { role: role.name.clone(), index, shape, state });
                 let exists = pod.is_some() || (self.scope == Scope::Files && entry.workload.is_some());
                 let vacant = pod.is_none() && entry.vacancies.contains_key(&(role.name.clone(), index));

@@ -43,6 +43,7 @@ impl Index {
     /// Whether a pod of ours, or one with accelerators, is on its way off this node.
     pub(super) fn is_being_left(&self, node: &str) -> bool {
         self.residents(node).any(|pod| self.leaving.contains_key(&(pod.deleted, pod.key.clone())))
+            || self.devices.are_leaving(node)
     }
 
     pub(super) fn next_stuck(&self) -> Option<Millis> {

@@ -5,6 +5,7 @@
 
 mod assemble;
 mod budgets;
+mod crowds;
 mod devices;
 mod evictions;
 mod groups;
@@ -17,6 +18,7 @@ mod promises;
 mod records;
 mod roster;
 mod seating;
+mod storage;
 mod terms;
 mod topology;
 mod vacancies;
@@ -32,6 +34,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use evictions::{EvictedPod, Outcome};
 pub use roster::Roster;
+pub use storage::VolumeChore;
 pub(crate) use terms::Class;
 
 use self::budgets::Budgets;
@@ -116,6 +119,8 @@ pub struct Index {
     vacant: FxHashSet<GangId>,
     timers: BTreeSet<(Millis, GangId)>,
     namespaces: FxHashMap<Name, Labels>,
+    crowds: crowds::Crowds,
+    storage: storage::Storage,
     owners: owners::Owners,
     groups: groups::Groups,
     policies: policies::Policies,
@@ -156,6 +161,8 @@ impl Index {
             vacant: FxHashSet::default(),
             timers: BTreeSet::new(),
             namespaces: FxHashMap::default(),
+            crowds: Default::default(),
+            storage: Default::default(),
             owners: Default::default(),
             groups: Default::default(),
             policies: Default::default(),
@@ -183,7 +190,8 @@ impl Index {
     /// When a cycle will next have something to do, if nothing else happens.
     pub fn next_deadline(&self) -> Option<Millis> {
         let for_failures = [self.health.next_deadline(), self.timers.first().map(|(at, _)| *at)];
-        let others = [self.world.next_deadline(), self.next_stuck(), self.budgets.lag_ends];
+        let others =
+            [self.world.next_deadline(), self.next_stuck(), self.budgets.lag_ends, self.devices.next_deadline()];
         for_failures.into_iter().chain(others).flatten().min()
     }
 
@@ -212,7 +220,7 @@ impl Index {
     }
 
     pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.nodes.values()
+        self.nodes.keys().filter_map(|name| Some(self.world.node(name)?.node))
     }
 
     pub fn pod(&self, key: &Key) -> Option<&Pod> {
@@ -233,7 +241,7 @@ impl Index {
             Content::Node(node, signs) => self.set_node(&key.name, Some((node, signs))),
             Content::Pod(pod) => self.adopt_pod(key, Some(pod)),
             Content::Namespace(labels) => self.set_namespace(&key.name, Some(labels)),
-            Content::Storage(_) => {}
+            Content::Storage(record) => self.set_storage(key, Some(*record)),
             Content::Owner(declaration) => self.set_owner(key, Some(*declaration)),
             Content::Group(record) => self.set_group(key, Some(*record)),
             Content::Policy(record) => self.set_policy(key, Some(*record)),
@@ -252,7 +260,7 @@ impl Index {
             Kind::Node => self.set_node(&key.name, None),
             Kind::Pod => self.adopt_pod(key, None),
             Kind::Namespace => self.set_namespace(&key.name, None),
-            Kind::Storage(_) => {}
+            Kind::Storage(_) => self.set_storage(key, None),
             Kind::Topology | Kind::KaiTopology => self.set_topology(key, None),
             Kind::PriorityClass => self.set_class(&key.name, None),
             Kind::Queue => self.set_queue(&key.name, None),
@@ -326,6 +334,8 @@ impl Index {
             || self.groups.has_work()
             || self.policies.has_work()
             || self.devices.has_work()
+            || self.crowds.has_work()
+            || self.storage.has_work()
             || self.world.has_work()
     }
 
@@ -361,11 +371,16 @@ impl Index {
         loop {
             self.review_groups();
             self.review_devices();
+            self.review_crowds();
+            self.review_storage();
             if self.stale.is_empty() {
                 return;
             }
             for id in std::mem::take(&mut self.stale) {
+                let claims = self.open_volumes(&id);
                 self.reassemble(&id);
+                self.crowds.settle(&id);
+                self.settle_volumes(&id, claims);
                 self.noticed.insert(id);
             }
         }
@@ -386,9 +401,10 @@ impl Index {
             return;
         };
         // A tree costs memory for every node, so only the topologies that gangs use have one.
-        if let Some(topology) = assembled.new_topology {
+        if let Some(topology) = assembled.new_topology.take() {
             self.world.set_topology(assembled.gang.topology.clone(), topology);
         }
+        self.settle_devices(&mut assembled);
         if let Some(entry) = self.entries.get_mut(id) {
             (entry.seated, entry.warnings) = (assembled.pods, assembled.warnings);
         }
@@ -404,13 +420,6 @@ impl Index {
     fn topology_changed(&mut self, name: &Name) {
         self.world.remove_topology(name);
         self.stale.extend(self.entries.keys().cloned());
-    }
-
-    fn set_namespace(&mut self, name: &Name, labels: Option<Labels>) {
-        if self.namespaces.remove(name) != labels {
-            self.stale_pending();
-        }
-        self.namespaces.extend(labels.map(|labels| (name.clone(), labels)));
     }
 
     fn set_node(&mut self, name: &Name, node: Option<(Node, Signs)>) {
@@ -436,6 +445,7 @@ impl Index {
         let by_load = self.unsized_pods.contains_key(name).then_some(Closure::UnknownLoad);
         node.closed = node.closed.or(self.health.closure(name)).or(by_load);
         self.equip(&mut node);
+        self.storage.equip(&mut node);
         self.world.set_node(node);
     }
 
@@ -461,6 +471,9 @@ impl Index {
         {
             pod.promise.clone_from(&before.promise);
         }
+        pod.iter().for_each(|pod| self.crowds.count_pod(pod, 1));
+        before.iter().for_each(|before| self.crowds.count_pod(before, -1));
+        self.follow_claims(before.as_ref(), pod.as_ref());
         pod.iter_mut().for_each(|pod| pod.requests = self.load_of(pod));
         let load = |pod: &Option<Pod>| pod.as_ref().map(|pod| (pod.holder().cloned(), pod.requests.clone()));
         let departure_changed = before.as_ref().and_then(departure) != pod.as_ref().and_then(departure);

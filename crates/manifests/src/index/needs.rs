@@ -8,7 +8,6 @@ use super::Index;
 use crate::kind::Key;
 use crate::pod::Pod;
 use crate::template::Template;
-use crate::workloads::Workload;
 
 /// A shape that is copied only if something is added to it, since most pods need nothing added.
 pub(super) type Needs = Arc<Shape>;
@@ -17,16 +16,12 @@ impl Index {
     /// The shape of the gang's next member, and what would keep it from being placed.
     ///
     /// `pod` is `None` if it does not exist yet, and `template` may then be a sibling's.
-    pub(super) fn shape_of(
-        &self,
-        gang: &Gang,
-        workload: &Workload,
-        template: &Template,
-        pod: Option<&Pod>,
-    ) -> (Arc<Shape>, Option<Reason>) {
+    pub(super) fn shape_of(&self, gang: &Gang, template: &Template, pod: Option<&Pod>) -> (Arc<Shape>, Option<Reason>) {
         let mut shape = template.shape.clone();
         let obstacle = (template.obstacle.clone().map_or(Ok(()), Err))
-            .and(self.add_device_needs(&gang.id, template, pod, &mut shape));
+            .and(self.add_relations(&gang.id.namespace, &template.traits, &mut shape))
+            .and(self.add_storage_needs(gang, &template.traits, pod, &mut shape));
+        self.add_crowds(&gang.id.namespace, &template.traits, |crowd| Arc::make_mut(&mut shape).requests.set(crowd, 1));
         // What an eviction frees must be what was charged.
         if let Some(load) = pod.filter(|pod| pod.holder().is_some()).and_then(|pod| pod.requests.as_ref())
             && **load != shape.requests
@@ -41,6 +36,8 @@ impl Index {
     pub(super) fn load_of(&self, pod: &Pod) -> Option<Arc<Resources>> {
         let mut load = pod.asked.clone()?;
         self.add_device_load(pod, &mut load);
+        self.storage.add_load(pod, &mut load);
+        self.add_crowds(&pod.key.namespace, &pod.traits, |crowd| Arc::make_mut(&mut load).set(crowd, 1));
         Some(load)
     }
 
@@ -53,6 +50,6 @@ impl Index {
 
     /// Whether every claim and volume of a pod is ready for the node that it is promised.
     pub fn is_prepared(&self, pod: &Pod) -> bool {
-        self.has_its_devices(pod)
+        self.has_its_devices(pod) && self.has_its_volumes(pod) == Some(true)
     }
 }

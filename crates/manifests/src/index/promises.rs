@@ -4,7 +4,9 @@
 //! when the pod appears. Both charge the node and count the member as bound. Only the holds of vacancies outlive the
 //! process: otherwise the gang is partly bound after a restart, and is finished first.
 
-use closeranks_engine::{GangId, Name, Placement, Shape};
+use std::sync::Arc;
+
+use closeranks_engine::{GangId, Name, Placement, Resources, Shape};
 
 use super::{Hold, Index};
 use crate::kind::Key;
@@ -16,7 +18,7 @@ impl Index {
     pub(super) fn promise(&mut self, placement: &Placement) -> bool {
         let id = &placement.gang;
         self.stale.insert(id.clone());
-        if !self.choose_devices(placement) {
+        if !(self.choose_volumes(placement) && self.choose_devices(placement)) {
             self.world.reconsider(id);
             return false;
         }
@@ -68,7 +70,11 @@ impl Index {
             .is_some_and(|w| self.is_stopped(w))
             || self.is_to_stop(&member.gang, &pod.key);
         let wanted = self.world.gang(&member.gang).is_some_and(|gang| !gang.members.is_empty()) && !stopped;
-        wanted && self.bears(&promise.node, &promise.shape)
+        let is_welcome = |load: &Arc<Resources>| self.is_welcome(pod, &promise.node, &promise.shape.filter, load);
+        wanted
+            && self.bears(&promise.node, &promise.shape)
+            && pod.requests.as_ref().is_some_and(is_welcome)
+            && self.has_its_volumes(pod).is_some()
     }
 
     /// Turns each hold whose pod has appeared into a promise, and drops those that no longer serve.
@@ -89,7 +95,8 @@ impl Index {
             let pod = self.ungated_pod(id, rank).and_then(|key| self.pods.get(&key));
             let is_vacant = entry.vacancies.contains_key(&seat);
             let is_open = || self.world.node(&hold.node).is_some_and(|view| view.node.admits(&hold.shape.filter));
-            let is_full = is_vacant && !self.bears(&hold.node, &hold.shape);
+            let is_apart = || self.world.is_apart(&hold.node, &hold.shape.filter, &hold.shape.requests);
+            let is_full = is_vacant && !(self.bears(&hold.node, &hold.shape) && is_apart());
             match pod.and_then(|pod| Some((pod, &pod.member.as_ref()?.seat.template))) {
                 _ if is_full && !(is_open() && self.is_being_left(&hold.node)) => ended.push((None, hold)),
                 Some((pod, _)) if is_vacant && pod.holder().is_none() && (is_full || !may_start) => {
@@ -100,7 +107,8 @@ impl Index {
                     if pod.holder().is_none()
                         && template.obstacle.is_none()
                         && member.shape.requests.real().eq(hold.shape.requests.real())
-                        && self.bears(&hold.node, &member.shape) =>
+                        && self.bears(&hold.node, &member.shape)
+                        && self.is_welcome(pod, &hold.node, &member.shape.filter, &hold.shape.requests) =>
                 {
                     ended.push((Some((pod.key.clone(), member.index, member.shape.clone())), hold));
                 }

@@ -11,7 +11,8 @@ use crate::api::{self, LabelSelector, Meta, PodSpec, PodStatus, Strings};
 use crate::quantity::Quantity;
 use crate::reader::Reader;
 use crate::rules::clipped;
-use crate::template::{Template, exact_matches, label_requirement, non_empty};
+use crate::selector::{exact_matches, label_requirement};
+use crate::template::{Template, non_empty};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

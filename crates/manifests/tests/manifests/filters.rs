@@ -86,29 +86,6 @@ fn a_running_pod_repels_the_pods_that_it_names() {
 }
 
 #[test]
-fn each_constraint_that_is_not_supported_is_named_and_located() {
-    let term = format!("{{{REQUIRED}: [{{topologyKey: zone, labelSelector: {{}}}}]}}");
-    for (spec, field) in [
-        (format!("affinity: {{podAffinity: {term}}}"), "podAffinity"),
-        (format!("affinity: {{podAntiAffinity: {term}}}"), "podAntiAffinity"),
-        ("topologySpreadConstraints: [{whenUnsatisfiable: DoNotSchedule}]".into(), "topologySpreadConstraints"),
-        ("containers: [{ports: [{containerPort: 80, hostPort: 80}]}]".into(), "hostPort"),
-        ("hostNetwork: true, containers: [{ports: [{containerPort: 80}]}]".into(), "hostNetwork"),
-        ("resourceClaims: [{name: imex}]".into(), "resourceClaims"),
-        ("volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]".into(), "persistentVolumeClaim"),
-        ("volumes: [{name: data, ephemeral: {}}]".into(), "volumes"),
-        ("schedulingGroup: {podGroupName: g}".into(), "schedulingGroup"),
-    ] {
-        let text = job("", "", &spec, "");
-        let planned = plan(&racks(&[1]), std::slice::from_ref(&text));
-        assert!(planned.why("j").starts_with("unsupported"), "{spec}");
-        assert_has(&planned.why("j"), field);
-        let column = planned.0.locate(&planned.gang("j").id, planned.reason("j")).unwrap().column as usize;
-        assert!(format!("--- {text}")[column - 1..].starts_with(field), "{spec}");
-    }
-}
-
-#[test]
 fn soft_constraints_and_plain_volumes_stop_nothing() {
     for spec in [
         "affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1}]}}",

@@ -15,12 +15,22 @@ use crate::template::Template;
 pub(super) struct Devices {}
 
 impl Devices {
+    pub fn are_leaving(&self, _node: &str) -> bool {
+        false
+    }
+
+    pub fn next_deadline(&self) -> Option<closeranks_engine::Millis> {
+        None
+    }
+
     pub fn has_work(&self) -> bool {
         false
     }
 }
 
 impl Index {
+    pub(super) fn settle_devices(&mut self, _: &mut super::assemble::Assembled) {}
+
     pub(super) fn set_device_object(&mut self, _key: &Key, _record: Option<Record>) {}
 
     /// Called before each round of assembling gangs, while `self.stale` holds those that will be.
