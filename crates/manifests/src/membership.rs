@@ -110,7 +110,7 @@ pub(crate) fn membership(
         _ => {
             let name = meta.tag(rules::GANG);
             // In a dump, the running pods of other schedulers are load, not workloads to report on.
-            if foreign && name.is_none() {
+            if foreign && name.is_none() && !crate::groups::is_named(meta, spec) {
                 return None;
             }
             (Kind::Pod, name.unwrap_or(&key.name), None, meta.tag(rules::ROLE).unwrap_or(WORKER), None, None)

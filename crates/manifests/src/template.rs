@@ -66,7 +66,7 @@ impl Template {
     pub fn new(meta: &Meta, spec: &PodSpec, status: &PodStatus, reader: &mut Reader) -> Self {
         let filter = filter(spec);
         let requests = requests::of_pod(spec, status);
-        let joins = Joins::read(meta, spec);
+        let joins = Joins::read(meta, spec, reader);
         let obstacle = filter
             .as_ref()
             .err()

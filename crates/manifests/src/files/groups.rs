@@ -1,13 +1,27 @@
 //! Group objects in files.
 
 use closeranks_documents::{Document, Error};
+use closeranks_engine::MAX_MEMBERS;
 
 use super::Loader;
-use crate::groups::Record;
-use crate::kind::Key;
+use crate::groups::{GroupId, GroupKind, Record};
+use crate::kind::{Key, Kind};
 
 impl Loader {
-    pub(super) fn note_group(&mut self, _key: &Key, _record: &mut Record, _document: &Document) -> Result<(), Error> {
+    pub(super) fn note_group(&mut self, key: &Key, record: &mut Record, document: &Document) -> Result<(), Error> {
+        let Kind::Group(kind) = key.kind else { return Ok(()) };
+        let own = record.spec.iter().map(|spec| (GroupId::of(kind, &key.namespace, &key.name), spec));
+        let foreseen = record.held.iter().filter(|_| kind == GroupKind::PodCliqueSet);
+        let foreseen = foreseen.map(|(name, spec)| (GroupId::of(GroupKind::PodGang, &key.namespace, name), spec));
+        for (group, spec) in own.chain(foreseen) {
+            // One that is too large is refused before it has members.
+            self.declare(Some(spec.stated_size()).filter(|&size| size <= MAX_MEMBERS).unwrap_or(0), document)?;
+            // Its gang goes by the second id if another has the first.
+            if !self.origins.contains_key(&group.gang(false)) {
+                self.describe(group.gang(false), key.kind, document);
+            }
+            self.describe(group.gang(true), key.kind, document);
+        }
         Ok(())
     }
 }

@@ -107,6 +107,7 @@ impl Stated {
             stated.minimum = stated.minimum.or(other.minimum);
             stated.inherit(&other);
         }
+        stated.minimum = stated.minimum.or(foreign::minimum(meta));
         stated.obstacle = worst([stated.obstacle.take(), foreign::unsupported(meta)]);
         stated
     }

@@ -16,7 +16,7 @@ pub(crate) struct Tags {
     pub named: bool,
     pub size: usize,
     pub rank: Option<usize>,
-    rules: Stated,
+    pub rules: Stated,
 }
 
 impl Tags {
@@ -37,20 +37,9 @@ impl Tags {
             Some(_) if !named => Err(malformed(RANK, format!("{RANK} needs {GANG} beside it, to say of which gang"))),
             rank => rank.map(|rank| whole_number(RANK, rank, 0)).transpose(),
         };
-        let group = meta.annotations.get("pod-group-name").filter(|name| !named && !is_derived_by_kai(name));
-        let group = group.map(|_| Reason::Unsupported {
-            culprit: "pod-group-name".into(),
-            what: "a KAI PodGroup (pod-group-name)".into(),
-        });
-        rules.obstacle = worst([rules.obstacle.take(), size.clone().err(), rank.clone().err(), obstacle, group]);
+        rules.obstacle = worst([rules.obstacle.take(), size.clone().err(), rank.clone().err(), obstacle]);
         Tags { named, size: size.unwrap_or(1), rank: rank.unwrap_or(None), rules }
     }
-}
-
-/// KAI writes `pg-<owner>-<uid>` on the pods that it groups itself. Any other name is a PodGroup that someone wrote.
-fn is_derived_by_kai(group: &str) -> bool {
-    let is_hex = |(part, length): (&str, usize)| part.len() == length && part.bytes().all(|b| b.is_ascii_hexdigit());
-    group.starts_with("pg-") && group.rsplit('-').zip([12, 4, 4, 4, 8]).filter(|&part| is_hex(part)).count() == 5
 }
 
 /// The gang that these pods describe between them. They come in a stable order.

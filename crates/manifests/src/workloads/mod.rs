@@ -2,6 +2,7 @@
 
 mod bare;
 mod declaration;
+mod grouping;
 mod handle;
 mod job;
 mod job_set;
@@ -14,6 +15,7 @@ use closeranks_engine::{MAX_MEMBERS, Millis, Name, Reason, Requirement, Shape, S
 
 pub(crate) use bare::{Tags, from_pods};
 pub(crate) use declaration::Declaration;
+pub(crate) use grouping::{Body, Grouping, Node, Runs};
 pub use handle::Handle;
 pub(crate) use job::job;
 pub(crate) use job_set::job_set;
@@ -142,7 +144,8 @@ impl Workload {
 
     /// The rules of the gang, of each role and of each role's Jobs.
     pub fn all_rules(&self) -> impl Iterator<Item = &Stated> + Clone {
-        std::iter::once(&self.rules).chain(self.roles.iter().flat_map(|role| [&role.rules, &role.copy_rules]))
+        let of_roles = self.roles.iter().flat_map(|role| [&role.rules, &role.copy_rules]);
+        std::iter::once(&self.rules).chain(self.grouping.rules()).chain(of_roles)
     }
 
     pub fn with_deadline(self, seconds: Option<i64>) -> Self {
