@@ -36,7 +36,7 @@ impl Sight {
     }
 
     pub fn kinds() -> impl Iterator<Item = Kind> {
-        Kind::all()
+        Kind::watched()
     }
 
     pub fn in_step(&mut self, kind: Kind) {

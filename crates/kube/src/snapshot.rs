@@ -129,7 +129,7 @@ impl Cluster {
             }
             answer => answer.ok(),
         };
-        for kind in Kind::all() {
+        for kind in Kind::watched() {
             let mut outcomes = discovery::candidates(kind, served.as_ref())
                 .into_iter()
                 .map(|version| (version, self.list(&collection_path_at(version, kind), &mut |json| each(kind, json))));

@@ -81,7 +81,11 @@ impl Greeter {
                 }
                 Some((now + failure.delay(failures + 1, LONGEST_DELAY), failures + 1))
             }
-            _ => context.index.greeting(&key).filter(|next| next.resource_version != greeting.resource_version).map(|_| (now, 0)),
+            _ => context
+                .index
+                .greeting(&key)
+                .filter(|next| next.resource_version != greeting.resource_version)
+                .map(|_| (now, 0)),
         };
         if let Some((at, failures)) = again {
             self.failures.insert(key.clone(), failures);

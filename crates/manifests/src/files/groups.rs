@@ -1,13 +1,20 @@
 //! Group objects in files.
 
 use closeranks_documents::{Document, Error};
-use closeranks_engine::MAX_MEMBERS;
+use closeranks_engine::{GangId, MAX_MEMBERS};
 
-use super::Loader;
+use super::{Loader, Origin};
 use crate::groups::{GroupId, GroupKind, Record};
 use crate::kind::{Key, Kind};
 
 impl Loader {
+    /// Where a gang was described. A group may have no object, and the rule at fault may be in one of its parts.
+    pub(super) fn origin(&self, id: &GangId, culprit: Option<&str>) -> Option<&Origin> {
+        let mut all = [id].into_iter().chain(self.index.parts_of(id)).filter_map(|id| self.origins.get(id)).peekable();
+        let first = *all.peek()?;
+        all.find(|origin| origin.rules.iter().any(|(key, ..)| Some(&**key) == culprit)).or(Some(first))
+    }
+
     pub(super) fn note_group(&mut self, key: &Key, record: &mut Record, document: &Document) -> Result<(), Error> {
         let Kind::Group(kind) = key.kind else { return Ok(()) };
         let own = record.spec.iter().map(|spec| (GroupId::of(kind, &key.namespace, &key.name), spec));

@@ -132,7 +132,10 @@ fn mistake(set: &SetSpec, leaves: &[Branch]) -> Option<Reason> {
         return Some(malformed("cliques", format!("It lists the clique `{}` twice", clipped(name))));
     }
     if let Some(name) = grouped().find(|&name| leaves.iter().all(|leaf| *leaf.name != *name)) {
-        return Some(malformed("cliqueNames", format!("A scaling group names `{}`, which is no clique", clipped(name))));
+        return Some(malformed(
+            "cliqueNames",
+            format!("A scaling group names `{}`, which is no clique", clipped(name)),
+        ));
     }
     let too_few = |leaf: &&Branch| match (&leaf.filling, leaf.least) {
         (Filling::Declared(role, _), Least::Pods(least)) => least > role.size,

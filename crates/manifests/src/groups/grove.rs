@@ -86,7 +86,12 @@ fn branches(gang: &GangSpec) -> Result<Vec<Branch>, Reason> {
         return Err(malformed("podgroups", format!("Two of its podgroups are called `{}`", clipped(name))));
     }
     let leaf = |clique: &Clique| {
-        Branch::new("clique", &clique.name, Least::Pods(clique.min_replicas as usize), stated(&clique.topology_constraint))
+        Branch::new(
+            "clique",
+            &clique.name,
+            Least::Pods(clique.min_replicas as usize),
+            stated(&clique.topology_constraint),
+        )
     };
     let mut alone: Vec<_> = cliques.iter().map(leaf).collect();
     let mut together = Vec::new();
@@ -95,7 +100,8 @@ fn branches(gang: &GangSpec) -> Result<Vec<Branch>, Reason> {
         for name in &config.pod_group_names {
             let at = alone.iter().position(|leaf| *leaf.name == **name).ok_or_else(|| {
                 let (config, name) = (clipped(&config.name), clipped(name));
-                let problem = format!("Its group `{config}` names `{name}`, which is no podgroup or is in another group");
+                let problem =
+                    format!("Its group `{config}` names `{name}`, which is no podgroup or is in another group");
                 malformed("podGroupNames", problem)
             })?;
             branch.branches.push(alone.remove(at));

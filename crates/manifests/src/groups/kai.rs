@@ -108,7 +108,8 @@ impl<'a> Tree<'a> {
         for sub in all {
             let (name, parent) = (clipped(&sub.name), sub.parent.as_deref().unwrap_or_default());
             if sub.name.is_empty() || !(self.is_stored || is_dns_label(&sub.name)) {
-                let problem = format!("A subgroup's name has only lower-case letters, digits and dashes, unlike `{name}`");
+                let problem =
+                    format!("A subgroup's name has only lower-case letters, digits and dashes, unlike `{name}`");
                 return Err(malformed("subGroups", problem));
             }
             if !parent.is_empty() && !names.contains(parent) {
@@ -148,7 +149,9 @@ impl<'a> Tree<'a> {
         let mistake = match (sub.min_member, sub.min_sub_group) {
             (_, Some(_)) if is_leaf => Some(("minSubGroup", "has no subgroups, so it may not have minSubGroup")),
             (None, _) if is_leaf => Some(("subGroups", "has no subgroups, so it needs minMember")),
-            (Some(1..), _) if !is_leaf => Some(("minMember", "has subgroups, so it may have minSubGroup but not minMember")),
+            (Some(1..), _) if !is_leaf => {
+                Some(("minMember", "has subgroups, so it may have minSubGroup but not minMember"))
+            }
             _ => None,
         };
         match mistake {

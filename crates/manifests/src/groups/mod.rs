@@ -27,7 +27,7 @@ pub(crate) use volcano::Standing;
 pub use volcano::{Greeting, GroupPhase};
 
 use crate::api::Meta;
-use crate::kind::Names;
+use crate::kind::{Kind, Names};
 use crate::reader::{Reader, Source};
 use crate::rules::{Dialect, Stated, malformed};
 pub(crate) use crate::workloads::Grouping;
@@ -80,6 +80,13 @@ impl GroupKind {
             Self::PodGang => Names::namespaced(&["scheduler.grove.io/v1alpha1"], "PodGang", "podgangs"),
             Self::PodCliqueSet => Names::namespaced(&["grove.io/v1alpha1"], "PodCliqueSet", "podcliquesets"),
         }
+    }
+}
+
+impl Kind {
+    /// The kinds that are read from a cluster. There, Grove makes the PodGangs of a PodCliqueSet.
+    pub fn watched() -> impl Iterator<Item = Kind> + Clone {
+        Kind::all().filter(|&kind| kind != Kind::Group(GroupKind::PodCliqueSet))
     }
 }
 

@@ -83,7 +83,9 @@ struct TopologyKey {
 pub(super) fn join(pod: &PodSpec) -> Option<Result<Join, Reason>> {
     if let Some(group) = &pod.scheduling_group {
         let join = named(&group.pod_group_name).map(|name| Join::object(GroupKind::Upstream, &name, None));
-        return Some(join.ok_or_else(|| malformed("schedulingGroup", "Its schedulingGroup has no podGroupName".into())));
+        return Some(
+            join.ok_or_else(|| malformed("schedulingGroup", "Its schedulingGroup has no podGroupName".into())),
+        );
     }
     let reference = pod.workload_ref.as_ref()?;
     let join = named(&reference.name).zip(named(&reference.pod_group)).map(|(name, group)| {
@@ -113,7 +115,8 @@ pub(super) fn read_group(Object { metadata, spec: group }: Object<GroupSpec>, ki
 
 /// In later releases a Workload holds only templates, and the PodGroups that are made of them count.
 pub(super) fn read_workload(Object { metadata, spec: workload }: Object<WorkloadSpec>) -> (Record, Meta) {
-    let held = items(&workload.pod_groups).iter().map(|held| (bounded(&held.name), spec(&metadata, &held.policy, false)));
+    let held =
+        items(&workload.pod_groups).iter().map(|held| (bounded(&held.name), spec(&metadata, &held.policy, false)));
     (Record { held: held.collect(), ..Record::default() }, metadata)
 }
 

@@ -146,7 +146,8 @@ fn branches(group: &GroupSpec) -> Result<Vec<Branch>, Reason> {
 }
 
 fn split(policy: &Policy) -> Result<Branch, Reason> {
-    let (size, least) = (policy.sub_group_size.unwrap_or(1).max(1) as usize, policy.min_sub_groups.unwrap_or(0) as usize);
+    let (size, least) =
+        (policy.sub_group_size.unwrap_or(1).max(1) as usize, policy.min_sub_groups.unwrap_or(0) as usize);
     if policy.name.is_empty() {
         return Err(malformed("subGroupPolicy", "One of its subGroupPolicies has no name".into()));
     }
@@ -160,7 +161,10 @@ fn split(policy: &Policy) -> Result<Branch, Reason> {
         for expression in match_expressions {
             selector.push(label_requirement(expression).map_err(|_| {
                 let (name, key) = (clipped(&policy.name), clipped(&expression.key));
-                malformed("labelSelector", format!("The subGroupPolicy `{name}` has a test of `{key}` that is not valid"))
+                malformed(
+                    "labelSelector",
+                    format!("The subGroupPolicy `{name}` has a test of `{key}` that is not valid"),
+                )
             })?);
         }
     }

@@ -183,7 +183,8 @@ fn mistake(job: &JobSpec, least: usize) -> Option<Reason> {
             task.partition_policy.as_ref()
         {
             if size == 0 || u64::from(total) * u64::from(size) != u64::from(replicas) {
-                let problem = format!("Task `{name}` has {replicas} replicas, which is not {total} partitions of {size}");
+                let problem =
+                    format!("Task `{name}` has {replicas} replicas, which is not {total} partitions of {size}");
                 return Some(malformed("partitionPolicy", problem));
             }
             if min_partitions > total {

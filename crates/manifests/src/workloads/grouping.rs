@@ -27,7 +27,11 @@ pub(crate) struct Node {
 pub(crate) enum Body {
     Parts(Vec<Node>),
     /// The workload's next `count` roles, under the rules of the owner that they came from.
-    Roles { head: Box<Workload>, count: usize, runs: Option<Runs> },
+    Roles {
+        head: Box<Workload>,
+        count: usize,
+        runs: Option<Runs>,
+    },
 }
 
 /// Each run of `size` pods of a role starts whole, and any `least` of them are its minimum.
@@ -104,7 +108,11 @@ impl Node {
                 let (size, free) = (group.ranks.len(), rest.free_pods - free_before);
                 let is_elastic = group.walk().any(|group| group.minimum != Minimum::All);
                 // Where some pods come and go one by one, each role's own minimum is all that can be asked.
-                if free > 0 || (least >= size && !is_elastic) { Minimum::All } else { Minimum::Members(least.min(size)) }
+                if free > 0 || (least >= size && !is_elastic) {
+                    Minimum::All
+                } else {
+                    Minimum::Members(least.min(size))
+                }
             }
             minimum => minimum,
         };
@@ -129,7 +137,8 @@ impl Rest<'_> {
             role.groups = role.ranks.clone().step_by(size.max(1)).enumerate().map(run).collect();
             role.minimum = Minimum::AnyGroups(least);
         }
-        self.free_pods += roles.iter().zip(free).filter(|(_, free)| **free).map(|(role, _)| role.count()).sum::<usize>();
+        self.free_pods +=
+            roles.iter().zip(free).filter(|(_, free)| **free).map(|(role, _)| role.count()).sum::<usize>();
         (self.roles, self.free, self.rank) = (later, later_free, group.ranks.end);
         Ok(collapsed(group))
     }

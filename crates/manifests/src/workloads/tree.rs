@@ -21,7 +21,12 @@ impl Workload {
     }
 
     /// The tree that its own rules make of these roles, from the rank `first` on.
-    pub(super) fn own_groups(&self, roles: &[Role], unbound_by_minimum: &[bool], first: usize) -> Result<Group, Reason> {
+    pub(super) fn own_groups(
+        &self,
+        roles: &[Role],
+        unbound_by_minimum: &[bool],
+        first: usize,
+    ) -> Result<Group, Reason> {
         let (mut groups, mut next) = (Vec::new(), first);
         for (role, &free) in roles.iter().zip(unbound_by_minimum) {
             let mut group = self.role_group(roles, role, next..next + role.count())?;

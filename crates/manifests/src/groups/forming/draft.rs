@@ -50,7 +50,8 @@ impl<'a> Draft<'a> {
                 leaves.sort_by(|a, b| natural_order(&a.1, &b.1));
                 let subgroup = |values: &str, shares| {
                     let name = if values.is_empty() { name.to_string() } else { format!("{name}-{values}") };
-                    let (title, rules, least) = (format!("subgroup {name}"), split.rules.clone(), Least::Pods(split.size));
+                    let (title, rules, least) =
+                        (format!("subgroup {name}"), split.rules.clone(), Least::Pods(split.size));
                     Draft { name: name.into(), title, rules, least, shares, ..Draft::default() }
                 };
                 for leaf in leaves {
@@ -151,7 +152,8 @@ impl<'a> Draft<'a> {
         {
             for part in self.parts.extract_if(.., |part| !part.is_complete() && !part.has_begun()) {
                 let (needed, missing) = part.needs();
-                let warning = format!("{} has {} of its {needed} pods, so it is left out", part.title, needed - missing);
+                let warning =
+                    format!("{} has {} of its {needed} pods, so it is left out", part.title, needed - missing);
                 warnings.extend(Some(warning).filter(|_| part.size() > 0));
             }
         }
@@ -182,9 +184,9 @@ impl<'a> Draft<'a> {
     pub fn pad(&mut self, blank: &Template) {
         self.parts.iter_mut().for_each(|part| part.pad(blank));
         let empty = self.parts.extract_if(.., |part| part.size() == 0).count();
-        match &mut self.least {
-            Least::Branches(least) => *least = least.saturating_sub(empty).min(self.parts.len()),
-            &mut Least::Pods(least) if self.size() < least => self.add_seats(least - self.size(), blank),
+        match self.least {
+            Least::Branches(least) => self.least = Least::Branches(least.saturating_sub(empty)),
+            Least::Pods(least) if self.size() < least => self.add_seats(least - self.size(), blank),
             _ => {}
         }
     }

@@ -81,7 +81,8 @@ impl Lineup {
             let free = [name.clone()].into_iter().chain(numbered).find(|name| self.names.insert(name.to_lowercase()));
             role.name = free.unwrap_or(name).into();
         }
-        let place = |(key, role, place): (Key, usize, Place)| (key, Place { role: share.roles[role].name.clone(), ..place });
+        let place =
+            |(key, role, place): (Key, usize, Place)| (key, Place { role: share.roles[role].name.clone(), ..place });
         self.places.extend(share.pods.into_iter().map(place));
         if let Some((party, from)) = share.origin {
             self.moved.entry(party).or_default().push((from..from + ranks.len(), ranks.start));
@@ -126,9 +127,8 @@ impl Lineup {
             return (self.has_one_party && own.start == 0 && own.end >= self.size).then_some(0..self.size);
         };
         let runs = runs.iter().filter(|(run, _)| run.start < own.end && own.start < run.end);
-        let mut moved = runs.map(|(run, to)| {
-            to + own.start.saturating_sub(run.start)..to + run.end.min(own.end) - run.start
-        });
+        let mut moved =
+            runs.map(|(run, to)| to + own.start.saturating_sub(run.start)..to + run.end.min(own.end) - run.start);
         let first = moved.next().unwrap_or_default();
         moved.try_fold(first, |all, next| (all.end == next.start).then_some(all.start..next.end))
     }
@@ -147,7 +147,8 @@ fn order_as_owners(draft: &mut Draft) -> Option<(usize, usize)> {
 fn in_whole_gangs(shares: &[Share], least: usize) -> Option<Minimum> {
     let size = shares.first()?.size();
     let is_gang = |share: &Share| {
-        let is_fixed = share.head.rules.minimum.is_none() && share.roles.iter().all(|role| role.rules.minimum.is_none());
+        let is_fixed =
+            share.head.rules.minimum.is_none() && share.roles.iter().all(|role| role.rules.minimum.is_none());
         share.source == Source::Owner && share.size() == size && is_fixed
     };
     let gangs = least.checked_div(size).filter(|&gangs| gangs * size == least && gangs < shares.len())?;
@@ -157,7 +158,8 @@ fn in_whole_gangs(shares: &[Share], least: usize) -> Option<Minimum> {
 /// Turns the indexes that loose pods carry into seats. Indexes may count through their leaf, or from any number.
 fn number(share: &mut Share, before: usize) {
     let size = share.size();
-    let mut members: Vec<_> = share.pods.iter_mut().map(|(_, _, place)| place).filter(|place| place.copy == 0).collect();
+    let mut members: Vec<_> =
+        share.pods.iter_mut().map(|(_, _, place)| place).filter(|place| place.copy == 0).collect();
     // They are sorted by index.
     let indexes: Option<Vec<_>> = members.iter().map(|place| Some(place.index? as usize)).collect();
     let indexes = indexes.filter(|indexes| indexes.is_sorted_by(|a, b| a < b)).unwrap_or_default();

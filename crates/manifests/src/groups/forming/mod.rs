@@ -85,9 +85,8 @@ pub(crate) fn form(spec: &Spec, parties: &[Party], setting: &Setting) -> Formed 
     let mut warnings = std::mem::take(&mut shares.warnings);
     let lack = draft.fit(&mut warnings);
     let owner = owner.filter(|_| lack.is_none());
-    let too_large = (draft.padded_size() > MAX_MEMBERS).then(|| {
-        malformed("", format!("It has {} pods, and a gang may have {MAX_MEMBERS}", draft.padded_size()))
-    });
+    let too_large = (draft.padded_size() > MAX_MEMBERS)
+        .then(|| malformed("", format!("It has {} pods, and a gang may have {MAX_MEMBERS}", draft.padded_size())));
 
     let mut workload = owner.map_or_else(|| joint_head(spec, parties), |owner| owner.without_roles());
     let mut places: FxHashMap<_, _> =

@@ -196,7 +196,8 @@ impl Sorter<'_> {
         let leaf = leaves.next().cloned().flatten();
         if !party.is_divided && leaves.all(|other| *other == leaf) {
             let mut whole = Share { head: workload.without_roles(), ..share(0) };
-            for (role, pod) in pods.iter().enumerate().flat_map(|(role, pods)| pods.iter().map(move |pod| (role, pod))) {
+            for (role, pod) in pods.iter().enumerate().flat_map(|(role, pods)| pods.iter().map(move |pod| (role, pod)))
+            {
                 whole.seat(pod, role, pod.seat.copy, pod.seat.index);
             }
             whole.roles = limited(workload);

@@ -52,16 +52,19 @@ impl Index {
         names: &BTreeSet<GroupId>,
         units: &[GangId],
     ) -> Option<(BTreeSet<GangId>, Formed)> {
-        let names_it = |t: &Template| t.joins.group.as_ref().is_some_and(|join| names.contains(&join.id(&root.namespace)));
+        let names_it =
+            |t: &Template| t.joins.group.as_ref().is_some_and(|join| names.contains(&join.id(&root.namespace)));
         let parties = |is_alone: bool| {
             let party = |id| Some(self.party(id, self.groups.units.get(id)?, names, &names_it));
             Vec::from_iter(units.iter().filter(|id| self.may_join(id, is_alone)).filter_map(party))
         };
         let mut joined = parties(true);
         let spec = self.spec_for(root, &joined)?;
-        let is_active = |party: &Party| party.workload.is_some() || party.pods.iter().any(|pod| pod.phase == Phase::Active);
+        let is_active =
+            |party: &Party| party.workload.is_some() || party.pods.iter().any(|pod| pod.phase == Phase::Active);
         // In files, a group that someone has written and nothing names is reported for what it lacks.
-        let is_forlorn = self.scope == Scope::Files && units.is_empty() && spec.head.uid.is_none() && spec.maker.is_none();
+        let is_forlorn =
+            self.scope == Scope::Files && units.is_empty() && spec.head.uid.is_none() && spec.maker.is_none();
         let is_forlorn = is_forlorn && self.groups.spec_of(root).is_ok() && root.within.is_none();
         if spec.is_void || !(joined.iter().any(is_active) || spec.declares() || is_forlorn) {
             return None;
@@ -107,7 +110,8 @@ impl Index {
     fn may_join(&self, id: &GangId, is_alone: bool) -> bool {
         let Some(unit) = self.groups.units.get(id) else { return false };
         let Some(workload) = &unit.workload else { return unit.pods.values().all(|pod| is_loose(&pod.seat)) };
-        let is_stopped = workload.marked || (workload.suspended && !(self.scope == Scope::Files && self.admits(workload)));
+        let is_stopped =
+            workload.marked || (workload.suspended && !(self.scope == Scope::Files && self.admits(workload)));
         !workload.ended && (is_alone || !is_stopped)
     }
 

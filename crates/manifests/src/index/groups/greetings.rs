@@ -65,7 +65,8 @@ impl Greetings {
         }
         let Some((pod, name)) = pod.and_then(|pod| Some((pod, group_name(pod)?))) else { return };
         let group = Key { kind: Kind::Group(GroupKind::Volcano), namespace: key.namespace.clone(), name: name.clone() };
-        let (is_bound, (pods, bound)) = (pod.holder().is_some() && pod.node.is_some(), self.counts.entry(group.clone()).or_default());
+        let (is_bound, (pods, bound)) =
+            (pod.holder().is_some() && pod.node.is_some(), self.counts.entry(group.clone()).or_default());
         (*pods, *bound) = (*pods + 1, *bound + usize::from(is_bound));
         self.pods.insert(key.clone(), (group.clone(), is_bound));
         self.notice(group);
@@ -110,7 +111,8 @@ impl Index {
         [job, offered, passed].into_iter().flatten().any(|workload| {
             // One that could not be read may be anybody's.
             let is_read = workload.source.is_some() && (job.is_some() || !workload.roles.is_empty());
-            is_read && workload.source.iter().map(|source| &source.uid).chain([&workload.uid]).any(|uid| *uid == maker.uid)
+            is_read
+                && workload.source.iter().map(|source| &source.uid).chain([&workload.uid]).any(|uid| *uid == maker.uid)
         })
     }
 }

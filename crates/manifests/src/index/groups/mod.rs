@@ -104,8 +104,9 @@ impl Index {
         self.groups.greetings.notice_pod(key, pod.as_ref());
         let member = pod.as_ref().and_then(|pod| pod.member.as_deref());
         member.iter().for_each(|member| _ = self.make_way(&member.gang));
-        let member = member
-            .filter(|member| member.seat.template.joins.group.is_some() || self.groups.units.contains_key(&member.gang));
+        let member = member.filter(|member| {
+            member.seat.template.joins.group.is_some() || self.groups.units.contains_key(&member.gang)
+        });
         let id = member.map(|member| member.gang.clone());
         id.iter().for_each(|id| _ = self.unit(id));
 
@@ -202,7 +203,9 @@ impl Index {
     fn move_pod(&mut self, key: &Key, to: Option<(GangId, Place)>) {
         let Some(id) = self.groups.unit_of.get(key) else { return };
         let offered = self.groups.units.get_mut(id).and_then(|unit| unit.pods.get_mut(key));
-        let Some((offered, pod)) = offered.filter(|offered| offered.moved != to).zip(self.pods.get(key)) else { return };
+        let Some((offered, pod)) = offered.filter(|offered| offered.moved != to).zip(self.pods.get(key)) else {
+            return;
+        };
         let mut pod = pod.clone();
         offered.moved = to;
         offered.seat(id, &mut pod);

@@ -26,7 +26,8 @@ impl Index {
         groups.touch(&id);
         if let Some(before) = groups.records.remove(key) {
             let parent = before.parent.map(|parent| group_of(GroupKind::Composite, key, &parent));
-            let is_last = |parent: &_| groups.children.get_mut(parent).is_some_and(|all| all.remove(&id) && all.is_empty());
+            let is_last =
+                |parent: &_| groups.children.get_mut(parent).is_some_and(|all| all.remove(&id) && all.is_empty());
             parent.filter(is_last).map(|parent| groups.children.remove(&parent));
             for name in before.held.keys().filter(|_| kind == GroupKind::PodCliqueSet) {
                 groups.foreseen.remove(&group_of(GroupKind::PodGang, key, name));
@@ -51,7 +52,8 @@ impl Groups {
     /// Marks all that an object bears on: its tree, the groups that it holds, and the other groups of their units.
     fn touch(&mut self, id: &GroupId) {
         let held = self.named_by.range(id..).map(|(held, _)| held);
-        let held = held.take_while(|held| (held.family, &held.namespace, &held.name) == (id.family, &id.namespace, &id.name));
+        let held =
+            held.take_while(|held| (held.family, &held.namespace, &held.name) == (id.family, &id.namespace, &id.name));
         let touched: Vec<_> = held.cloned().chain(self.tree_of(id)).chain([self.root_of(id)]).collect();
         self.stale_units.extend(touched.iter().filter_map(|id| self.named_by.get(id)).flatten().cloned());
         self.stale.extend(touched);
@@ -59,7 +61,8 @@ impl Groups {
 
     fn record(&self, id: &GroupId) -> Option<&Record> {
         let Family::Object(kind) = id.family else { return None };
-        let older = || self.records.get(&id.key(GroupKind::OldCoscheduling)).filter(|_| kind == GroupKind::Coscheduling);
+        let older =
+            || self.records.get(&id.key(GroupKind::OldCoscheduling)).filter(|_| kind == GroupKind::Coscheduling);
         self.records.get(&id.key(kind)).or_else(older)
     }
 
@@ -78,7 +81,8 @@ impl Groups {
     pub(super) fn tree_of(&self, id: &GroupId) -> Vec<GroupId> {
         let (mut all, mut from) = (vec![id.clone()], 0);
         for _ in 0..DEEPEST {
-            let below = all[from..].iter().filter_map(|id| self.children.get(id)).flatten().filter(|&below| below != id);
+            let below =
+                all[from..].iter().filter_map(|id| self.children.get(id)).flatten().filter(|&below| below != id);
             let below: Vec<_> = below.cloned().collect();
             from = all.len();
             all.extend(below);
@@ -132,7 +136,8 @@ impl Groups {
         if let Least::Branches(least) = spec.root.least
             && least > branches.len()
         {
-            let what = format!("{least} groups in CompositePodGroup `{}`, which has {}", clipped(&id.name), branches.len());
+            let what =
+                format!("{least} groups in CompositePodGroup `{}`, which has {}", clipped(&id.name), branches.len());
             whole.refuse(Some(Reason::Awaiting { culprit: "minGroupCount".into(), what }));
         }
         branches
