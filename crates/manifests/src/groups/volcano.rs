@@ -12,7 +12,7 @@ use crate::api::{LabelSelector, Meta};
 use crate::kind::Key;
 use crate::rules::volcano::NetworkTopology;
 use crate::rules::{Dialect, Stated, clipped, malformed};
-use crate::template::{exact_matches, label_requirement};
+use crate::selector;
 
 const GROUP_NAMES: [&str; 2] = ["scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name"];
 pub(super) const TASK: &str = "volcano.sh/task-spec";
@@ -155,19 +155,9 @@ fn split(policy: &Policy) -> Result<Branch, Reason> {
         let problem = format!("It asks for {least} subgroups of {size}, and a gang may have {MAX_MEMBERS} pods");
         return Err(malformed("minSubGroups", problem));
     }
-    let mut selector = Vec::new();
-    if let Some(LabelSelector { match_labels, match_expressions }) = &policy.label_selector {
-        selector.extend(exact_matches(match_labels));
-        for expression in match_expressions {
-            selector.push(label_requirement(expression).map_err(|_| {
-                let (name, key) = (clipped(&policy.name), clipped(&expression.key));
-                malformed(
-                    "labelSelector",
-                    format!("The subGroupPolicy `{name}` has a test of `{key}` that is not valid"),
-                )
-            })?);
-        }
-    }
+    let selector = policy.label_selector.as_ref().map_or(Ok(Vec::new()), selector::of_labels).map_err(|why| {
+        malformed("subGroupPolicy", format!("In the subGroupPolicy `{}`, the {why}", clipped(&policy.name)))
+    })?;
     let keys: Vec<Name> = items(&policy.match_label_keys).iter().map(|key| bounded(key)).collect();
     let split = Split { selector, keys, size, rules: stated(&policy.network_topology) };
     let branch = Branch::new("subGroupPolicy", &policy.name, Least::Branches(least), Stated::default());

@@ -13,6 +13,7 @@ use crate::kind::Key;
 use crate::membership::Owner;
 use crate::pod::Phase;
 use crate::rules::{Stated, clipped, malformed, worst};
+use crate::selector::selects;
 use crate::template::Template;
 use crate::workloads::{Progress, Role, Runs, Sizing, Start, Workload};
 
@@ -147,7 +148,7 @@ impl Sorter<'_> {
         let labels = &template.traits.labels;
         for branch in &self.spec.root.branches {
             let Filling::Split(split) = &branch.filling else { continue };
-            if !split.selector.iter().all(|requirement| requirement.holds("", labels)) {
+            if !selects(&split.selector, labels) {
                 continue;
             }
             match split.keys.iter().map(|key| labels.get(key).map(|v| &**v).ok_or(key)).collect::<Result<Vec<_>, _>>() {
