@@ -5,9 +5,11 @@ mod render;
 mod report;
 
 use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use closeranks_manifests::workloads::SiteKinds;
 
 use commands::{capacity, crds, demo, estimate, plan, run, simulate, status, why};
 
@@ -20,6 +22,9 @@ struct Arguments {
     /// When to colour the output. `auto` does on a terminal, unless NO_COLOR is set
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto", display_order = 99)]
     color: When,
+    /// A file that describes workload kinds of your own
+    #[arg(long, global = true, value_name = "FILE", display_order = 98)]
+    kinds: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -78,7 +83,8 @@ fn main() -> ExitCode {
         When::Always => anstream::ColorChoice::Always.write_global(),
         When::Never => anstream::ColorChoice::Never.write_global(),
     }
-    let outcome = match arguments.command {
+    let kinds = arguments.kinds.iter().try_for_each(|file| SiteKinds::read_path(file).map(SiteKinds::install));
+    let outcome = kinds.map_err(Error::from).and_then(|()| match arguments.command {
         Command::Demo(arguments) => demo::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Why(arguments) => why::run(arguments),
@@ -88,7 +94,7 @@ fn main() -> ExitCode {
         Command::Estimate(arguments) => estimate::run(&arguments),
         Command::Capacity(arguments) => capacity::run(&arguments),
         Command::Simulate(arguments) => simulate::run(&arguments),
-    };
+    });
     match outcome {
         Ok(Verdict::Fine) => ExitCode::SUCCESS,
         Ok(Verdict::Found) => ExitCode::from(1),
@@ -101,7 +107,7 @@ fn main() -> ExitCode {
 
 /// The command as its user types it. kubectl runs a program called `kubectl-closeranks` as a subcommand of its own.
 fn program() -> &'static str {
-    let path = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
+    let path = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
     if path.file_stem().is_some_and(|name| name == "kubectl-closeranks") { "kubectl closeranks" } else { "closeranks" }
 }
 

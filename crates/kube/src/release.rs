@@ -12,7 +12,7 @@ use crate::events::Events;
 use crate::scheduler::Context;
 use crate::stopping::{Extent, Order, Why};
 
-/// How long nodes are kept for members whose pods do not exist yet.
+/// How long nodes are kept for members whose pods do not exist yet, unless those wait for others of the gang.
 const HOLD: Duration = Duration::from_secs(5 * 60);
 const RELEASED: &str = "GangReleased";
 

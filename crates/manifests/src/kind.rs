@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use closeranks_engine::Name;
+use closeranks_engine::{GangId, Name};
 
 use crate::devices::DeviceKind;
 use crate::groups::GroupKind;
 use crate::policies::PolicyKind;
 use crate::storage::StorageKind;
+use crate::workloads::{Framework, SiteKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {
@@ -22,7 +23,18 @@ pub enum Kind {
     PodDisruptionBudget,
     Job,
     JobSet,
-    PyTorchJob,
+    CronJob,
+    StatefulSet,
+    Deployment,
+    LeaderWorkerSet,
+    Kubeflow(Framework),
+    TrainJob,
+    TrainingRuntime,
+    ClusterTrainingRuntime,
+    RayCluster,
+    RayJob,
+    RayService,
+    Site(SiteKind),
     Group(GroupKind),
     Policy(PolicyKind),
     Device(DeviceKind),
@@ -61,10 +73,25 @@ impl Kind {
         Kind::Reservation,
         Kind::PodDisruptionBudget,
     ];
-    const OWNERS: [Kind; 3] = [Kind::Job, Kind::JobSet, Kind::PyTorchJob];
+    const OWNERS: [Kind; 12] = [
+        Kind::Job,
+        Kind::JobSet,
+        Kind::CronJob,
+        Kind::StatefulSet,
+        Kind::Deployment,
+        Kind::LeaderWorkerSet,
+        Kind::TrainJob,
+        Kind::TrainingRuntime,
+        Kind::ClusterTrainingRuntime,
+        Kind::RayCluster,
+        Kind::RayJob,
+        Kind::RayService,
+    ];
 
     pub fn all() -> impl Iterator<Item = Kind> + Clone {
         (Kind::BASIC.into_iter().chain(Kind::OWNERS))
+            .chain(Framework::ALL.map(Kind::Kubeflow))
+            .chain(SiteKind::all().map(Kind::Site))
             .chain(GroupKind::ALL.map(Kind::Group))
             .chain(PolicyKind::ALL.map(Kind::Policy))
             .chain(DeviceKind::ALL.map(Kind::Device))
@@ -107,7 +134,36 @@ impl Kind {
         self != Kind::PriorityClass && !ALWAYS_SERVED.contains(&self.group())
     }
 
+    /// Whether its objects make pods, themselves or through others.
+    pub fn is_workload(self) -> bool {
+        matches!(self, Kind::Kubeflow(_) | Kind::Site(_)) || (Kind::OWNERS.contains(&self) && !self.is_runtime())
+    }
+
+    /// The kind of owner that it makes.
+    pub(crate) fn child(self) -> Option<Kind> {
+        match self {
+            Kind::CronJob => Some(Kind::Job),
+            Kind::TrainJob => Some(Kind::JobSet),
+            Kind::RayJob | Kind::RayService => Some(Kind::RayCluster),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_parent(self) -> bool {
+        self.child().is_some()
+    }
+
+    pub(crate) fn is_runtime(self) -> bool {
+        matches!(self, Kind::TrainingRuntime | Kind::ClusterTrainingRuntime)
+    }
+
+    /// Its operator can be told to give pods to a scheduler that their templates do not name.
+    pub(crate) fn may_be_handed_over(self) -> bool {
+        matches!(self, Kind::Kubeflow(_) | Kind::RayCluster)
+    }
+
     fn names(self) -> Names {
+        const TRAINER: &[&str] = &["trainer.kubeflow.org/v1alpha1"];
         const OWN: &[&str] = &["closeranks.dev/v1alpha1"];
         match self {
             Kind::Node => Names::global(&["v1"], "Node", "nodes"),
@@ -123,7 +179,20 @@ impl Kind {
             }
             Kind::Job => Names::namespaced(&["batch/v1"], "Job", "jobs"),
             Kind::JobSet => Names::namespaced(&["jobset.x-k8s.io/v1alpha2"], "JobSet", "jobsets"),
-            Kind::PyTorchJob => Names::namespaced(&["kubeflow.org/v1"], "PyTorchJob", "pytorchjobs"),
+            Kind::CronJob => Names::namespaced(&["batch/v1", "batch/v1beta1"], "CronJob", "cronjobs"),
+            Kind::StatefulSet => Names::namespaced(&["apps/v1"], "StatefulSet", "statefulsets"),
+            Kind::Deployment => Names::namespaced(&["apps/v1"], "Deployment", "deployments"),
+            Kind::LeaderWorkerSet => {
+                Names::namespaced(&["leaderworkerset.x-k8s.io/v1"], "LeaderWorkerSet", "leaderworkersets")
+            }
+            Kind::Kubeflow(framework) => framework.names(),
+            Kind::TrainJob => Names::namespaced(TRAINER, "TrainJob", "trainjobs"),
+            Kind::TrainingRuntime => Names::namespaced(TRAINER, "TrainingRuntime", "trainingruntimes"),
+            Kind::ClusterTrainingRuntime => Names::global(TRAINER, "ClusterTrainingRuntime", "clustertrainingruntimes"),
+            Kind::RayCluster => Names::namespaced(&["ray.io/v1"], "RayCluster", "rayclusters"),
+            Kind::RayJob => Names::namespaced(&["ray.io/v1"], "RayJob", "rayjobs"),
+            Kind::RayService => Names::namespaced(&["ray.io/v1"], "RayService", "rayservices"),
+            Kind::Site(kind) => kind.names(),
             Kind::Group(kind) => kind.names(),
             Kind::Policy(kind) => kind.names(),
             Kind::Device(kind) => kind.names(),
@@ -143,6 +212,13 @@ pub struct Key {
     /// Empty for a kind that has no namespaces.
     pub namespace: Name,
     pub name: Name,
+}
+
+impl Key {
+    /// The gang that goes by this object's name.
+    pub fn gang(&self) -> GangId {
+        GangId { name: self.name.clone(), namespace: self.namespace.clone(), kind: self.kind.name().into() }
+    }
 }
 
 impl fmt::Display for Key {

@@ -9,23 +9,12 @@ use crate::reader::Reader;
 use crate::rules::{self, ASSIGNED_INDEX, Checkpoint, Stated, malformed};
 use crate::scope::Scope;
 use crate::template::Template;
-use crate::workloads::{Tags, WORKER};
+use crate::workloads::{Place, Tags, WORKER, replicated_by};
 
-const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 /// With `OutOf` and a resource, the reasons for which a kubelet refuses a pod that seemed to fit.
 const REJECTIONS: [&str; 3] = ["UnexpectedAdmissionError", "NodeAffinity", "TopologyAffinityError"];
 /// Owners whose pods must start together but whose size is not read yet.
-const UNREAD_GANG_OWNERS: [(&str, &str); 9] = [
-    ("kubeflow.org", "MPIJob"),
-    ("kubeflow.org", "MXJob"),
-    ("kubeflow.org", "TFJob"),
-    ("kubeflow.org", "JAXJob"),
-    ("kubeflow.org", "XGBoostJob"),
-    ("kubeflow.org", "PaddleJob"),
-    ("ray.io", "RayCluster"),
-    ("batch.volcano.sh", "Job"),
-    ("grove.io", "PodClique"),
-];
+const UNREAD_GANG_OWNERS: [(&str, &str); 2] = [("batch.volcano.sh", "Job"), ("grove.io", "PodClique")];
 
 #[derive(Clone, Debug)]
 pub struct Membership {
@@ -43,6 +32,8 @@ pub struct Membership {
     pub(crate) rejected: bool,
     pub(crate) checkpoint: Option<Checkpoint>,
     pub(crate) seat: Seat,
+    /// Its owner, if what that states may put it in another gang or under other rules.
+    pub(crate) family: Option<Box<Key>>,
 }
 
 impl Membership {
@@ -66,6 +57,8 @@ pub(crate) struct Seat {
     pub role: Name,
     /// Which of a replicated role's Jobs it is in.
     pub copy: u32,
+    /// The size of its gang, if it knows that better than its owner.
+    pub size: Option<u32>,
     pub index: Option<u32>,
     /// The index that it was bound with.
     pub assigned: Option<u32>,
@@ -93,27 +86,17 @@ pub(crate) fn membership(
     let number = |key: &str| meta.tag(key).and_then(|text| text.parse().ok());
     let is_written = reader.scope == Scope::Files;
     let foreign = is_written && !spec.node_name.is_empty() && spec.scheduler_name != SCHEDULER_NAME;
-    let owner = meta.owner().map(|owner| (Kind::find(&owner.api_version, &owner.kind), owner));
-    let (kind, name, uid, role, copy, index) = match (owner, meta.tag("jobset.sigs.k8s.io/jobset-name")) {
-        (Some((Some(Kind::Job), _)), Some(name)) => {
-            let role = meta.tag("jobset.sigs.k8s.io/replicatedjob-name").unwrap_or_default();
-            let (uid, copy) = (meta.tag("jobset.sigs.k8s.io/jobset-uid"), number("jobset.sigs.k8s.io/job-index"));
-            (Kind::JobSet, name, uid, role, copy, number(COMPLETION_INDEX))
-        }
-        (Some((Some(Kind::Job), job)), None) => {
-            (Kind::Job, &*job.name, Some(&*job.uid), WORKER, None, number(COMPLETION_INDEX))
-        }
-        (Some((Some(Kind::PyTorchJob), job)), _) => {
-            let role = meta.tag("training.kubeflow.org/replica-type").unwrap_or_default();
-            (Kind::PyTorchJob, &*job.name, Some(&*job.uid), role, None, number("training.kubeflow.org/replica-index"))
-        }
-        _ => {
+    let place = Place::of(meta);
+    let family = place.as_ref().map_or_else(|| replicated_by(meta, key), |place| place.family(key));
+    let Place { kind, gang: name, uid, role, copy, index, size, .. } = match place {
+        Some(place) => place,
+        None => {
             let name = meta.tag(rules::GANG);
             // In a dump, the running pods of other schedulers are load, not workloads to report on.
             if foreign && name.is_none() && !crate::groups::is_named(meta, spec) {
                 return None;
             }
-            (Kind::Pod, name.unwrap_or(&key.name), None, meta.tag(rules::ROLE).unwrap_or(WORKER), None, None)
+            Place::under(Kind::Pod, name.unwrap_or(&key.name), None, meta.tag(rules::ROLE).unwrap_or(WORKER))
         }
     };
 
@@ -134,7 +117,11 @@ pub(crate) fn membership(
     let runs =
         !spec.node_name.is_empty() && meta.deletion_timestamp.is_none() && matches!(&*status.phase, "" | "Running");
     Some(Membership {
-        gang: GangId { name: reader.names.text(name), namespace: key.namespace.clone(), kind: reader.names.text(kind) },
+        gang: GangId {
+            name: reader.names.text(&name),
+            namespace: key.namespace.clone(),
+            kind: reader.names.text(kind),
+        },
         resource_version: meta.resource_version.clone(),
         created: meta.created(),
         bound_at: scheduled
@@ -148,10 +135,12 @@ pub(crate) fn membership(
         rejected: status.phase == "Failed"
             && (status.reason.starts_with("OutOf") || REJECTIONS.contains(&&*status.reason)),
         checkpoint: rules::checkpoint(meta),
+        family: family.map(Box::new),
         seat: Seat {
             owner,
             role: reader.names.text(role),
             copy: copy.unwrap_or(0),
+            size,
             index,
             assigned: number(ASSIGNED_INDEX).filter(|_| !spec.node_name.is_empty()),
             template,

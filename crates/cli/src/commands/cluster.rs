@@ -9,6 +9,7 @@ use closeranks_manifests::files::Loader;
 use closeranks_manifests::{Index, Kind, Object, Reader, Scope};
 use serde_json::Value;
 
+use super::needs::{Needs, listed};
 use super::plan::{read_files, warn};
 use super::serving::Serving;
 use super::settings::{self, duration};
@@ -48,14 +49,17 @@ pub fn namespace(text: &str) -> Result<String, String> {
 
 /// The scheduler that a workload's pods name. `None` for an object that has no pods.
 pub fn scheduler_of(kind: Kind, object: &Value) -> Option<String> {
-    let pod = match kind {
-        Kind::Pod => object,
-        Kind::Job => object.pointer("/spec/template")?,
-        Kind::JobSet => object.pointer("/spec/replicatedJobs/0/template/spec/template")?,
-        Kind::PyTorchJob => &object.pointer("/spec/pytorchReplicaSpecs")?.as_object()?.values().next()?["template"],
-        _ => return None,
-    };
-    Some(pod["spec"]["schedulerName"].as_str().unwrap_or("default-scheduler").to_owned())
+    fn pod_spec(at: &Value) -> Option<&Value> {
+        match at {
+            Value::Object(fields) if fields.get("containers").is_some_and(Value::is_array) => Some(at),
+            Value::Object(fields) => fields.values().find_map(pod_spec),
+            _ => at.as_array()?.iter().find_map(pod_spec),
+        }
+    }
+    // A TrainJob only amends the pods of its runtime.
+    let has_pods = kind == Kind::Pod || (kind.is_workload() && kind != Kind::TrainJob);
+    let spec = pod_spec(object.get("spec").filter(|_| has_pods)?)?;
+    Some(spec["schedulerName"].as_str().unwrap_or("default-scheduler").to_owned())
 }
 
 /// What a reading of a cluster leaves, beside its objects.
@@ -76,21 +80,28 @@ impl Access {
         let cluster = Cluster::connect(&Login { kubeconfig, context, timeout: self.request_timeout })?;
         let namespace = namespace.unwrap_or(cluster.namespace()).to_owned();
         let (mut reader, mut warnings) = (Reader::new(self.scope()), Vec::new());
+        let mut needs = Needs::of(&self.serving.scheduler_names);
         let gaps = cluster.snapshot(&namespace, &mut |kind, json| match reader.read_json(kind, json) {
             Ok(object) => {
                 warnings.extend(object.unreadable.iter().map(|why| format!("{} cannot be read: {why}", object.key)));
+                needs.notice(kind, json);
                 each(object, json);
             }
             Err(error) => warnings.push(format!("a {} has no readable name: {error}", kind.name())),
         })?;
         let reading = Reading { namespace, gaps };
         if reading.is_whole() {
-            warnings.extend(reading.gaps.iter().map(|gap| match &gap.failure {
-                Some(failure) => format!("{gap} could not be listed, so the answer leaves them out: {failure}"),
-                None => {
-                    format!("you may not list {gap} across the cluster, so the answer may differ from the scheduler's")
-                }
-            }));
+            let failed = reading.gaps.iter().filter_map(|gap| Some((gap, gap.failure.as_ref()?)));
+            warnings.extend(
+                failed.map(|(gap, why)| format!("{gap} could not be listed, so the answer leaves them out: {why}")),
+            );
+            let forbidden = reading.gaps.iter().filter(|gap| gap.failure.is_none() && needs.includes(gap.kind));
+            let forbidden = listed(forbidden.map(Gap::to_string).collect());
+            if !forbidden.is_empty() {
+                warnings.push(format!(
+                    "you may not list {forbidden} across the cluster, so the answer may differ from the scheduler's"
+                ));
+            }
         }
         warn(warnings);
         Ok(reading)

@@ -37,7 +37,11 @@ impl Requests {
         if let Ok(left) = Duration::try_from(grace_ends.duration_since(Timestamp::now())) {
             return Ok(Disowning::NotYet(left));
         }
-        if owner["apiVersion"] != Kind::Job.api_version() || owner["kind"] != Kind::Job.name() {
+        if owner["kind"] == "ReplicaSet" {
+            return Ok(Disowning::Needless);
+        } else if owner["kind"] == Kind::RayCluster.name() {
+            return Ok(Disowning::Barred("its RayCluster counts it until then"));
+        } else if owner["apiVersion"] != Kind::Job.api_version() || owner["kind"] != Kind::Job.name() {
             return Ok(Disowning::Barred("its owner gives the new pod the same name"));
         }
         // The role may list Jobs, but not get them.

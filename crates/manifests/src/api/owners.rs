@@ -121,22 +121,40 @@ pub(crate) struct ReplicatedJobStatus {
 }
 
 #[derive(Debug, Deserialize)]
-pub(crate) struct PyTorchJob {
+#[serde(rename_all = "camelCase")]
+pub(crate) struct KubeflowJob {
+    #[serde(default)]
+    pub api_version: String,
     #[serde(default)]
     pub metadata: Meta,
-    pub spec: PyTorchJobSpec,
+    pub spec: KubeflowJobSpec,
     #[serde(default)]
-    pub status: PyTorchJobStatus,
+    pub status: KubeflowJobStatus,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct PyTorchJobSpec {
-    pub pytorch_replica_specs: BTreeMap<String, ReplicaSpec>,
+pub(crate) struct KubeflowJobSpec {
+    #[serde(rename = "pytorchReplicaSpecs", alias = "mpiReplicaSpecs", alias = "tfReplicaSpecs")]
+    #[serde(alias = "jaxReplicaSpecs", alias = "xgbReplicaSpecs")]
+    #[serde(alias = "paddleReplicaSpecs", alias = "mxReplicaSpecs")]
+    pub replica_specs: BTreeMap<String, ReplicaSpec>,
+    #[serde(default)]
+    pub run_launcher_as_worker: bool,
+    #[serde(default)]
+    pub launcher_creation_policy: LauncherPolicy,
     #[serde(default)]
     pub run_policy: RunPolicy,
     #[serde(default)]
     pub elastic_policy: ElasticPolicy,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub(crate) enum LauncherPolicy {
+    #[default]
+    #[serde(alias = "")]
+    AtStartup,
+    WaitForWorkersReady,
 }
 
 #[derive(Debug, Deserialize)]
@@ -168,6 +186,6 @@ pub(crate) struct ElasticPolicy {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct PyTorchJobStatus {
+pub(crate) struct KubeflowJobStatus {
     pub conditions: Vec<Condition>,
 }

@@ -12,7 +12,7 @@ pub(super) const OWN_GROUP: &str = "closeranks.dev";
 const FOREIGN_QUEUES: [&str; 2] = ["scheduling.run.ai", "scheduling.volcano.sh"];
 
 /// Kinds that make or group pods but are not read yet. Leaving one out in silence would look like a verdict on it.
-const UNREAD_WORKLOADS: [&str; 25] = [
+const UNREAD_WORKLOADS: [&str; 26] = [
     "AppWrapper",
     "CronJob",
     "DaemonSet",
@@ -31,6 +31,7 @@ const UNREAD_WORKLOADS: [&str; 25] = [
     "PodGroup",
     "PyTorchJob",
     "RayCluster",
+    "RayCronJob",
     "RayJob",
     "RayService",
     "ReplicaSet",
@@ -56,8 +57,9 @@ pub(super) fn judge(document: &Document) -> Result<Unread, Error> {
         Err(Error::at(document.locate(&[field]), message))
     };
     let in_group = Kind::all().filter(|kind| kind.group() == group).map(Kind::name);
-    match nearest(name, in_group) {
+    match nearest(name, in_group).filter(|_| !["RayCronJob", "ReplicaSet"].contains(&name)) {
         Some(meant) => return slip("kind", format!("; did you mean `{meant}`?")),
+        None if group == OWN_GROUP && name == "WorkloadKind" => return Ok(Unread::Unrelated),
         None if group == OWN_GROUP => return slip("kind", "; its kinds are Topology, Queue and Reservation".into()),
         None => {}
     }

@@ -67,7 +67,6 @@ fn home(key: &str, place: Place) -> Option<&'static str> {
 /// The mappings to look at, by their paths. `*` stands for every item or entry.
 fn places(kind: Kind) -> Vec<(String, Place)> {
     const REPLICATED: &str = "spec.replicatedJobs.*";
-    const REPLICA_SPECS: &str = "spec.pytorchReplicaSpecs.*";
     let holder = |at: &str, spec: Place| {
         vec![(at.to_owned(), Place::Holder), (format!("{at}.metadata"), Place::Metadata), (format!("{at}.spec"), spec)]
     };
@@ -80,11 +79,28 @@ fn places(kind: Kind) -> Vec<(String, Place)> {
     };
     let job = |at: &str| [holder(at, Place::JobSpec), pod(&format!("{at}.spec.template"))].concat();
     let owner = |roles: &str| [holder("", Place::OtherSpec), vec![(roles.to_owned(), Place::OtherSpec)]].concat();
+    // A Ray group has `labels` and `resources` of its own, so only its template is looked at.
+    let ray = |at: &str| {
+        let (head, workers) = (format!("{at}.headGroupSpec.template"), format!("{at}.workerGroupSpecs.*.template"));
+        [holder("", Place::OtherSpec), pod(&head), pod(&workers)].concat()
+    };
     match kind {
         Kind::Pod => pod(""),
         Kind::Job => job(""),
         Kind::JobSet => [owner(REPLICATED), job(&format!("{REPLICATED}.template"))].concat(),
-        Kind::PyTorchJob => [owner(REPLICA_SPECS), pod(&format!("{REPLICA_SPECS}.template"))].concat(),
+        Kind::CronJob => [holder("", Place::OtherSpec), job("spec.jobTemplate")].concat(),
+        Kind::StatefulSet | Kind::Deployment => [holder("", Place::OtherSpec), pod("spec.template")].concat(),
+        Kind::LeaderWorkerSet => {
+            let at = "spec.leaderWorkerTemplate";
+            [owner(at), pod(&format!("{at}.leaderTemplate")), pod(&format!("{at}.workerTemplate"))].concat()
+        }
+        Kind::Kubeflow(framework) => {
+            let at = format!("spec.{}ReplicaSpecs.*", framework.prefix());
+            [owner(&at), pod(&format!("{at}.template"))].concat()
+        }
+        Kind::RayCluster => ray("spec"),
+        Kind::RayJob => ray("spec.rayClusterSpec"),
+        Kind::RayService => ray("spec.rayClusterConfig"),
         _ => Vec::new(),
     }
 }

@@ -66,7 +66,7 @@ impl Index {
         match entry.workload.as_deref().or(from_pods.as_ref()) {
             Some(workload) if workload.ended => return None,
             Some(_) if from_pods.is_some() && pods.iter().all(|(pod, _)| pod.phase != Phase::Active) => return None,
-            Some(workload) => self.fill(&mut assembled, workload, entry, &pods),
+            Some(workload) => self.fill(&mut assembled, &seating::fitted(workload, &pods), entry, &pods),
             None if pods.iter().any(|(pod, _)| pod.is_unbound()) => {
                 assembled.gang.blocked = Some(Reason::OwnerMissing { kind: id.kind.clone(), name: id.name.clone() });
             }
@@ -133,7 +133,7 @@ impl Index {
         {
             assembled.unseen = unseen_vacancies(gang, &mut drafts);
         }
-        let incomplete = self.settle_absent(gang, &drafts);
+        let incomplete = self.settle_absent(gang, entry, &drafts);
         let pending = || gang.members.iter().zip(&drafts).filter(|(member, _)| member.state == MemberState::Pending);
         let by_topology = choice.err();
         let stated = workload.all_rules().map(|rules| rules.obstacle.clone());
@@ -167,14 +167,21 @@ impl Index {
         let mut drafts = Vec::with_capacity(workload.size());
         for (role, seated) in workload.roles.iter().zip(seated) {
             // Admission may have added to the template, so a pod that exists is the better guide to those to come.
-            let sibling = seated.seats.iter().find_map(|seat| match seat {
-                Occupant::Pod(_, member) if member.seat.template.gate.is_none() => Some(&member.seat.template),
-                _ => None,
-            });
+            let mut siblings = vec![None; role.variants.len() + 1];
+            for (index, seat) in seated.seats.iter().enumerate().rev().filter(|_| !role.has_own_volumes) {
+                if let Occupant::Pod(_, member) = seat
+                    && member.seat.template.gate.is_none()
+                {
+                    siblings[role.variant_at(index)] = Some(&member.seat.template);
+                }
+            }
             for (index, seat) in (0..).zip(&seated.seats) {
+                let at = index as usize;
                 let (pod, template) = match *seat {
                     Occupant::Pod(pod, member) => (Some(pod), &member.seat.template),
-                    Occupant::Nobody | Occupant::Finished => (None, sibling.unwrap_or(&role.template)),
+                    Occupant::Nobody | Occupant::Finished => {
+                        (None, siblings[role.variant_at(at)].unwrap_or(role.template_at(at)))
+                    }
                 };
                 let held = || entry.holds.get(&(role.name.clone(), index)).map(|hold| &hold.node);
                 let state = match pod.and_then(Pod::holder).or_else(held) {
@@ -187,7 +194,7 @@ impl Index {
                 let exists = pod.is_some() || (self.scope == Scope::Files && entry.workload.is_some());
                 let vacant = pod.is_none() && entry.vacancies.contains_key(&(role.name.clone(), index));
                 let ready = exists && template.gate.is_none();
-                drafts.push(Draft { pod, template, start: role.start, ready, vacant, obstacle });
+                drafts.push(Draft { pod, template, start: role.start_at(at), ready, vacant, obstacle });
             }
         }
         drafts
@@ -198,8 +205,9 @@ impl Index {
     /// Nothing is planned until the pods of the minimum exist, since a quota can hold some back for good. From then on
     /// room is planned for all, so that a gang whose pods come in batches starts where it fits whole. A gang that has
     /// started plans only for the missing part of its minimum, and only when some pod is there to be placed; and for
-    /// its vacancies at once, so that nobody else takes their room.
-    fn settle_absent(&self, gang: &mut Gang, drafts: &[Draft]) -> Option<Reason> {
+    /// its vacancies at once, so that nobody else takes their room. The same goes for the pods that wait for its first
+    /// to be ready, whose room a restart forgets.
+    fn settle_absent(&self, gang: &mut Gang, entry: &Entry, drafts: &[Draft]) -> Option<Reason> {
         let (mandatory, started) = (gang.mandatory(), gang.has_bound());
         let is_pending = |rank: &usize| gang.members[*rank].state == MemberState::Pending;
         let pending: Vec<_> = (0..drafts.len()).filter(is_pending).collect();
@@ -218,10 +226,14 @@ impl Index {
             None => (present < needed.len()).then_some(Reason::MembersMissing { present, needed: needed.len() }),
         };
         let fresh = !started && mandatory.contains(&true);
+        let leads = drafts.iter().any(|draft| draft.pod.is_some_and(|pod| pod.holder().is_some()))
+            && entry.is_meant_to_run()
+            && self.world.eviction(&gang.id).is_none();
         for rank in pending {
+            let follows = leads && mandatory[rank] && drafts[rank].start == Start::AfterReady;
             let planned_ahead = incomplete.is_some()
                 || (any_ready && (mandatory[rank] || (fresh && self.scope != Scope::Files)))
-                || (started && drafts[rank].vacant && !self.movers.contains(&gang.id));
+                || (started && (drafts[rank].vacant || follows) && !self.movers.contains(&gang.id));
             if !(due(rank) && (drafts[rank].ready || planned_ahead)) {
                 gang.members[rank].state = MemberState::Absent;
             }

@@ -1,12 +1,12 @@
 //! One gang as a driver or a report sees it: the engine's gang, and the objects behind it.
 
-use closeranks_engine::{Clearing, Disruption, Eviction, Gang, GangId, Placement, Prediction, Reason};
+use closeranks_engine::{Clearing, Disruption, Eviction, Gang, GangId, Name, Placement, Prediction, Reason};
 
 use super::{Entry, Index};
 use crate::kind::Key;
 use crate::membership::Membership;
 use crate::pod::Pod;
-use crate::workloads::Handle;
+use crate::workloads::{Handle, Start};
 
 #[derive(Clone, Copy)]
 pub struct Roster<'a> {
@@ -106,9 +106,14 @@ impl<'a> Roster<'a> {
     }
 
     /// Whether nodes are kept for pods of it that do not exist yet, and never did. Those kept for pods that have gone
-    /// are given up by the index itself.
+    /// are given up by the index itself, and those for pods that wait for the gang's others last as long as these do.
     pub fn has_holds(&self) -> bool {
-        self.entry.holds.keys().any(|seat| !self.entry.vacancies.contains_key(seat))
+        let roles = self.entry.workload.iter().flat_map(|workload| &workload.roles);
+        let follows = |(name, index): &(Name, u32)| {
+            roles.clone().any(|role| role.name == *name && role.start_at(*index as usize) == Start::AfterReady)
+        };
+        let mut holds = self.entry.holds.keys().filter(|seat| !self.entry.vacancies.contains_key(seat)).peekable();
+        holds.peek().is_some() && !(holds.all(follows) && self.members().any(|(pod, _)| pod.holder().is_some()))
     }
 
     /// Whether pods of it have gone, and others are expected in their place.

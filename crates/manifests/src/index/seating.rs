@@ -1,10 +1,14 @@
 //! Matches the pods that exist to the members that the owner declares.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use closeranks_engine::MAX_MEMBERS;
 use rustc_hash::FxHashMap;
 
 use crate::membership::{Membership, Owner};
 use crate::pod::{Phase, Pod};
-use crate::workloads::{Progress, Role, Workload};
+use crate::workloads::{Progress, Role, Sizing, Workload};
 
 #[derive(Clone, Copy)]
 pub(super) enum Occupant<'a> {
@@ -18,6 +22,27 @@ pub(super) struct SeatedRole<'a> {
     pub seats: Vec<Occupant<'a>>,
     /// It has more completions than places and some have succeeded, so its pods now come and go one by one.
     pub in_later_wave: bool,
+}
+
+/// The workload at the size that its pods show it to have, where that is not its owner's to say.
+pub(super) fn fitted<'a>(workload: &'a Workload, pods: &[(&Pod, &Membership)]) -> Cow<'a, Workload> {
+    let mut fitted = Cow::Borrowed(workload);
+    let size = match workload.sizing {
+        Sizing::Owner => None,
+        Sizing::Leader => pods.iter().find_map(|(_, member)| member.seat.size).map(|size| size as usize),
+        Sizing::Surge => {
+            // Once it runs, neither a rollout nor more replicas may cost it the pods that it has.
+            let least = if pods.iter().any(|(pod, _)| pod.node.is_some()) { 1 } else { workload.size() };
+            fitted.to_mut().rules.minimum.get_or_insert((least, "replicas"));
+            Some(pods.len().max(workload.size()))
+        }
+    };
+    if let Some(size) = size.filter(|&size| size != workload.size() && size <= MAX_MEMBERS)
+        && let Some(last) = fitted.to_mut().roles.last_mut()
+    {
+        last.size = (last.size + size).saturating_sub(workload.size());
+    }
+    fitted
 }
 
 /// `pods` are active or succeeded, in a stable order. A pod that finds no seat is left out; its owner will remove it.
@@ -36,10 +61,13 @@ pub(super) fn seat<'a>(
     }
     let seat_role = |role: &Role| {
         let mut copies = vec![Vec::new(); if role.size == 0 { 0 } else { role.copies }];
-        for (pod, member) in by_role.remove(&folded(&role.name)).unwrap_or_default() {
+        let pods = by_role.remove(&folded(&role.name)).unwrap_or_default();
+        let loose = role.least_copies.map(|_| loose_copies(role, &pods));
+        for (at, (pod, member)) in pods.into_iter().enumerate() {
+            let copy = loose.as_ref().map_or(member.seat.copy as usize, |loose| loose[at]);
             // Where only the order of the pods tells their seats, a lost one must keep the others in theirs.
             let is_left_out = is_lost(pod) && member.seat.index.or(member.seat.assigned).is_some();
-            if let Some(copy) = copies.get_mut(member.seat.copy as usize).filter(|_| !is_left_out) {
+            if let Some(copy) = copies.get_mut(copy).filter(|_| !is_left_out) {
                 copy.push((pod, member));
             }
         }
@@ -55,6 +83,26 @@ pub(super) fn seat<'a>(
     workload.roles.iter().map(seat_role).collect()
 }
 
+/// The copy of each pod, where the owner numbers its copies with gaps or not at all.
+fn loose_copies(role: &Role, pods: &[(&Pod, &Membership)]) -> Vec<usize> {
+    let number = |member: &Membership| member.seat.index.map(|_| member.seat.copy as usize);
+    let numbered: BTreeSet<_> = pods.iter().filter_map(|(_, member)| number(member)).collect();
+    let unused = (0..role.copies).filter(|copy| !numbered.contains(copy));
+    let moved: FxHashMap<_, _> = numbered.range(role.copies..).copied().zip(unused).collect();
+    let known = |(pod, member): &(&Pod, &Membership)| match number(member) {
+        Some(copy) => Some(moved.get(&copy).copied().unwrap_or(copy)),
+        None => (given_index(pod, member)? as usize).checked_div(role.size).filter(|&copy| copy < role.copies),
+    };
+    let mut taken = vec![0; if role.size == 0 { 0 } else { role.copies }];
+    pods.iter().filter_map(known).for_each(|copy| taken.get_mut(copy).into_iter().for_each(|pods| *pods += 1));
+    let mut free = (0..).zip(taken).flat_map(|(copy, pods)| std::iter::repeat_n(copy, role.size.saturating_sub(pods)));
+    pods.iter().map(|pod| known(pod).or_else(|| free.next()).unwrap_or(usize::MAX)).collect()
+}
+
+fn given_index(pod: &Pod, member: &Membership) -> Option<u32> {
+    pod.promise.as_ref().map(|promise| promise.index).or(member.seat.assigned)
+}
+
 fn seat_copy<'a>(role: &Role, only_role: bool, mut pods: Vec<(&'a Pod, &'a Membership)>, seated: &mut SeatedRole<'a>) {
     let first = seated.seats.len();
     seated.seats.resize(first + role.size, Occupant::Nobody);
@@ -65,15 +113,18 @@ fn seat_copy<'a>(role: &Role, only_role: bool, mut pods: Vec<(&'a Pod, &'a Membe
     };
     let counted = matches!(role.progress, Progress::Counted { .. });
     let succeeded = pods.iter().filter(|(pod, _)| pod.phase == Phase::Succeeded).count();
-    pods.retain(|(pod, _)| !counted || pod.phase == Phase::Active);
+    pods.retain(|(pod, _)| matches!(role.progress, Progress::Indexed { .. }) || pod.phase == Phase::Active);
     // Of two pods that claim one seat, the one with a node keeps it.
     pods.sort_by_key(|(pod, member)| (pod.holder().is_none(), rank(member), member.seat.index));
 
     let mut unseated = Vec::new();
     for (pod, member) in pods {
-        let given = pod.promise.as_ref().map(|promise| promise.index).or(member.seat.assigned);
-        let given = given.and_then(|index| (index as usize).checked_sub(first));
-        let own = member.seat.index.map(|index| index as usize).or(rank(member).filter(|_| only_role));
+        let given = given_index(pod, member).and_then(|index| (index as usize).checked_sub(first));
+        let own = member
+            .seat
+            .index
+            .map(|index| index.wrapping_sub(role.first_index) as usize)
+            .or(rank(member).filter(|_| only_role));
         let fixed = own.filter(|_| !counted);
         let occupant = if pod.phase == Phase::Succeeded { Occupant::Finished } else { Occupant::Pod(pod, member) };
         match fixed.or(given).or(own).and_then(|at| seats.get_mut(at)) {
@@ -86,6 +137,7 @@ fn seat_copy<'a>(role: &Role, only_role: bool, mut pods: Vec<(&'a Pod, &'a Membe
     seats.iter_mut().filter(empty).zip(unseated).for_each(|(seat, occupant)| *seat = occupant);
 
     match role.progress {
+        Progress::Endless => {}
         Progress::Indexed { ref done } => {
             for run in done {
                 let run = seats.iter_mut().take((*run.end() as usize).saturating_add(1)).skip(*run.start() as usize);

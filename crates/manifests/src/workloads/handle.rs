@@ -15,7 +15,7 @@ pub struct Handle {
     /// A JSON pointer to the flag that suspends it. Without one, its pods are evicted.
     pub switch: Option<&'static str>,
     /// Once resumed, it would take a pod that is still exiting for a failure. The Job controller stops tracking a pod
-    /// before it deletes it; Kubeflow's operators go by the pods that they find.
+    /// before it deletes it; other operators go by the pods that they find.
     pub blames_leavers: bool,
 }
 
@@ -29,8 +29,10 @@ impl Handle {
     /// With the flag that its kind has.
     pub(crate) fn of(key: Key, meta: &Meta) -> Self {
         let (switch, blames_leavers) = match key.kind {
-            Kind::Job | Kind::JobSet => (Some("/spec/suspend"), false),
-            Kind::PyTorchJob => (Some("/spec/runPolicy/suspend"), true),
+            Kind::Job | Kind::JobSet | Kind::TrainJob => (Some("/spec/suspend"), false),
+            Kind::RayCluster | Kind::RayJob => (Some("/spec/suspend"), true),
+            Kind::Kubeflow(_) => (Some("/spec/runPolicy/suspend"), true),
+            Kind::Site(site) => (site.description().suspend.as_ref().map(|pointer| pointer.0.as_str()), true),
             _ => (None, false),
         };
         Handle { switch, blames_leavers, ..Handle::new(key, meta) }

@@ -4,16 +4,23 @@ use std::ops::RangeInclusive;
 
 use closeranks_engine::Survival;
 
-use super::{Progress, Role, WORKER, Workload, has_ended};
+use super::place::is_part_of_another;
+use super::stamp::label;
+use super::{Framework, Progress, Role, WORKER, Workload, has_ended};
 use crate::api::{self, CompletionMode, JobSpec, JobStatus};
 use crate::kind::Kind;
 use crate::reader::Reader;
 
-/// `None` for the Job of another scheduler, and for a JobSet's, whose pods belong to the JobSet's gang.
-pub(crate) fn job(job: &api::Job, reader: &mut Reader) -> Option<Workload> {
-    if job.metadata.owner().is_some_and(|owner| Kind::find(&owner.api_version, &owner.kind) == Some(Kind::JobSet)) {
+pub(super) const NAME_LABELS: [&str; 2] = ["batch.kubernetes.io/job-name", "job-name"];
+
+/// `None` for the Job of another scheduler, and for one whose pods belong to its owner's gang.
+pub(crate) fn job(job: &mut api::Job, reader: &mut Reader) -> Option<Workload> {
+    let owner = job.metadata.owner().and_then(|owner| Kind::find(&owner.api_version, &owner.kind));
+    if matches!(owner, Some(Kind::JobSet | Kind::Kubeflow(Framework::Mpi))) || is_part_of_another(&job.spec.template) {
         return None;
     }
+    let name = if job.metadata.name.is_empty() { &job.metadata.generate_name } else { &job.metadata.name };
+    label(&mut job.spec.template, &NAME_LABELS.map(|key| (key, name.as_str())));
     let indexed = job.spec.completion_mode == Some(CompletionMode::Indexed);
     let role = role(WORKER, &job.spec, indexed, &job.status, reader)?;
     let workload = Workload::new(&job.metadata, job.spec.suspend, has_ended(&job.status.conditions), vec![role]);

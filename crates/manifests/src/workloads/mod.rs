@@ -6,7 +6,16 @@ mod grouping;
 mod handle;
 mod job;
 mod job_set;
-mod pytorch;
+mod kept;
+mod kubeflow;
+pub(crate) mod leader_worker;
+pub(crate) mod parents;
+mod place;
+mod ray;
+mod replicas;
+mod site;
+mod stamp;
+mod train_job;
 mod tree;
 
 use std::ops::RangeInclusive;
@@ -14,12 +23,16 @@ use std::ops::RangeInclusive;
 use closeranks_engine::{MAX_MEMBERS, Millis, Name, Reason, Requirement, Shape, Subject, Survival, Test, Tie};
 
 pub(crate) use bare::{Tags, from_pods};
-pub(crate) use declaration::Declaration;
+pub(crate) use declaration::{Declaration, Part};
 pub(crate) use grouping::{Body, Grouping, Node, Runs};
 pub use handle::Handle;
 pub(crate) use job::job;
 pub(crate) use job_set::job_set;
-pub(crate) use pytorch::pytorch_job;
+pub(crate) use kept::Kept;
+pub use kubeflow::Framework;
+pub(crate) use place::{Place, replicated_by};
+pub(crate) use replicas::{Replicas, ordinal};
+pub use site::{SiteKind, SiteKinds};
 
 use crate::api::{Condition, Meta, PodStatus, PodTemplate};
 use crate::reader::Reader;
@@ -28,6 +41,7 @@ use crate::template::{Template, deadline, non_empty};
 
 /// The role of pods whose owner has no name for it.
 pub(crate) const WORKER: &str = "worker";
+const KUEUE_QUEUE: &str = "kueue.x-k8s.io/queue-name";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Workload {
@@ -98,8 +112,9 @@ pub(crate) struct Role {
 }
 
 /// When a role's pods are created.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 pub(crate) enum Start {
+    #[default]
     AtOnce,
     /// Once earlier roles run. Room is planned and held for them.
     AfterReady,
@@ -114,6 +129,8 @@ pub(crate) enum Progress {
     Indexed { done: Vec<RangeInclusive<u32>> },
     /// Pods are made until `completions` have succeeded; with none stated, until the first has.
     Counted { completions: Option<u32>, succeeded: u32 },
+    /// A pod that ends is replaced, even if it succeeded.
+    Endless,
 }
 
 impl Workload {
@@ -154,9 +171,14 @@ impl Workload {
 
     /// `own` is the name by which its usual controller goes in `managedBy`.
     pub fn surviving(self, survives: Survival, meta: &Meta, managed_by: Option<&str>, own: &str) -> Self {
-        let by_kueue = meta.labels.contains_key("kueue.x-k8s.io/queue-name").then_some("Kueue");
-        let by_trainer = meta.owner().filter(|owner| owner.kind == "TrainJob").map(|_| "its TrainJob");
-        let manager = managed_by.filter(|name| !name.is_empty() && *name != own).or(by_kueue).or(by_trainer);
+        let by_kueue = meta.labels.contains_key(KUEUE_QUEUE).then_some("Kueue");
+        let by_parent = meta.owner().and_then(|owner| match &*owner.kind {
+            "TrainJob" => Some("its TrainJob"),
+            "RayJob" => Some("its RayJob"),
+            "RayService" => Some("its RayService"),
+            _ => None,
+        });
+        let manager = managed_by.filter(|name| !name.is_empty() && *name != own).or(by_kueue).or(by_parent);
         Workload { survives: Some(survives), manager: manager.map(|name| rules::clipped(name).into()), ..self }
     }
 
@@ -169,6 +191,24 @@ impl Workload {
         let of_roles = self.roles.iter().filter(|role| role.count() > 0).try_fold(0, join).filter(|&all| all > 0);
         let stated = self.all_rules().filter_map(|rules| rules.max_runtime).max();
         stated.or(self.deadline.into_iter().chain(of_roles).min())
+    }
+
+    /// Puts the roles without GPUs first, and out of the gang's segments.
+    fn set_helpers_aside(&mut self) {
+        let computes = |role: &Role| role.template.shape.requests.accelerators() > 0;
+        if !self.rules.segments.is_empty() && !self.minimum_in_roles && self.roles.iter().any(computes) {
+            self.roles.sort_by_key(computes);
+            self.helpers = self.roles.iter().filter(|role| !computes(role)).count();
+        }
+    }
+
+    /// `what` is its owner's word for them.
+    fn refuse_repeated_roles(&mut self, what: &str) {
+        let mut names: Vec<_> = self.roles.iter().map(|role| role.name.to_lowercase()).collect();
+        names.sort();
+        let repeated = names.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| rules::clipped(&pair[0]));
+        let mistake = repeated.map(|name| malformed("", format!("Two of its {what} are called `{name}`")));
+        self.rules.obstacle = rules::worst([self.rules.obstacle.take(), mistake]);
     }
 
     /// Done before any member is made, so that an absurd size costs nothing.
@@ -186,13 +226,17 @@ impl Role {
         if !reader.scope.serves(&pod.metadata, &pod.spec) {
             return None;
         }
+        Some(Role::of(name.into(), size as usize, Role::template(pod, reader), owned_rules(&pod.metadata)))
+    }
+
+    fn template(pod: &PodTemplate, reader: &mut Reader) -> Template {
         let mut template = Template::new(&pod.metadata, &pod.spec, &PodStatus::default(), reader);
         if let Some(node) = non_empty(&pod.spec.node_name) {
             let mut shape = Shape::clone(&template.shape);
             shape.filter.all.push(Requirement { subject: Subject::NodeName, test: Test::In(vec![node]) });
             template.shape = reader.shapes.value(shape);
         }
-        Some(Role::of(name.into(), size as usize, template, owned_rules(&pod.metadata)))
+        template
     }
 
     pub fn of(name: Name, size: usize, template: Template, rules: Stated) -> Role {

@@ -86,9 +86,9 @@ fn kinds_are_passed_over_mentioned_or_corrected() {
         assert_eq!(plan(&[], &of(kind)).warnings(), [""; 0], "{kind}");
     }
     for kind in [
-        "batch/v1 CronJob",
+        "apps/v1 DaemonSet",
         "batch.volcano.sh/v1alpha1 Job",
-        "kubeflow.org/v1 JAXJob",
+        "ray.io/v1 RayCronJob",
         "scheduling.run.ai/v2alpha2 PodGroup",
         "scheduling.run.ai/v2 Queue",
         "scheduling.volcano.sh/v1beta1 Queue",

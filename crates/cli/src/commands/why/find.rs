@@ -9,13 +9,14 @@ use closeranks_manifests::{Index, Key, Kind, Object};
 use crate::Error;
 use crate::commands::cluster::scheduler_of;
 
-/// Each kind of gang, and the words that kubectl takes for it.
-const KINDS: [(&str, &[&str]); 5] = [
-    ("Job", &["job", "jobs"]),
-    ("JobSet", &["jobset", "jobsets", "js"]),
-    ("PyTorchJob", &["pytorchjob", "pytorchjobs"]),
-    ("Gang", &["gang", "gangs"]),
-    ("Pod", &["pod", "pods", "po"]),
+/// kubectl's short names.
+const SHORT: [(&str, &str); 6] = [
+    ("JobSet", "js"),
+    ("CronJob", "cj"),
+    ("StatefulSet", "sts"),
+    ("Deployment", "deploy"),
+    ("LeaderWorkerSet", "lws"),
+    ("Pod", "po"),
 ];
 const CHOICES_SHOWN: usize = 10;
 
@@ -31,7 +32,8 @@ pub struct Foreign {
 }
 
 pub enum Found {
-    Gang(GangId),
+    /// At least one. An owner may have several.
+    Gangs(Vec<GangId>),
     Foreign(Foreign),
 }
 
@@ -44,9 +46,12 @@ impl Query {
         let kind = word.map(|word| {
             // kubectl prints and takes `job.batch/train`.
             let bare = word.split('.').next().unwrap_or(word).to_lowercase();
-            KINDS.iter().find(|(_, words)| words.contains(&&*bare)).map(|&(kind, _)| kind).ok_or_else(|| {
-                let words = KINDS.map(|(_, words)| words[0]);
-                let hint = match nearest(&bare, words) {
+            let means = |&(kind, plural): &(&str, &str)| {
+                kind.eq_ignore_ascii_case(&bare) || plural == bare || SHORT.contains(&(kind, &bare))
+            };
+            kinds().find(means).map(|(kind, _)| kind).ok_or_else(|| {
+                let words: Vec<_> = kinds().map(|(kind, _)| kind.to_lowercase()).collect();
+                let hint = match nearest(&bare, words.iter().map(String::as_str)) {
                     Some(meant) => format!("did you mean `{meant}/{name}`?"),
                     None => format!("the kinds are {}; for a namespace, write `{name} -n {word}`", words.join(", ")),
                 };
@@ -84,25 +89,31 @@ impl Query {
             found.extend(elsewhere());
         }
         match &found[..] {
-            [only] => Ok(Found::Gang(only.clone())),
+            [only] => Ok(Found::Gangs(only.clone())),
             [] => Err(self.not_found(
                 index,
                 namespace,
-                elsewhere().chain(foreign.into_iter().map(|one| one.id)).collect(),
+                elsewhere().flatten().chain(foreign.into_iter().map(|one| one.id)).collect(),
             )),
-            several => Err(Error::Usage(format!("`{}` could mean any of these:{}", self.name, choices(several)))),
+            several => {
+                Err(Error::Usage(format!("`{}` could mean any of these:{}", self.name, choices(&several.concat()))))
+            }
         }
     }
 
-    /// The gangs of that name, and the gang of the pod of that name.
-    fn matches(&self, index: &Index, namespace: &str) -> Vec<GangId> {
-        let id =
-            |kind: &str| GangId { kind: kind.into(), namespace: namespace.into(), name: self.name.as_str().into() };
-        let named = KINDS.iter().filter(|(kind, _)| self.allows(kind)).map(|(kind, _)| id(kind));
-        let mut found: Vec<_> = named.filter(|id| index.roster(id).is_some()).collect();
-        let key = Key { kind: Kind::Pod, namespace: namespace.into(), name: self.name.as_str().into() };
-        let of_pod = index.pod(&key).and_then(|pod| pod.member.as_ref()).filter(|_| self.allows("Pod"));
-        found.extend(of_pod.map(|member| member.gang.clone()).filter(|gang| !found.contains(gang)));
+    /// The gangs of each thing of that name: a gang, an owner or a pod.
+    fn matches(&self, index: &Index, namespace: &str) -> Vec<Vec<GangId>> {
+        let key = |kind| Key { kind, namespace: namespace.into(), name: self.name.as_str().into() };
+        let named = kinds().filter(|(kind, _)| self.allows(kind));
+        let named = named.map(|(kind, _)| GangId { kind: kind.into(), ..key(Kind::Pod).gang() });
+        let mut found: Vec<_> = named.filter(|id| index.roster(id).is_some()).map(|id| vec![id]).collect();
+        let owners = Kind::all().filter(|kind| kind.is_workload() && self.allows(kind.name()));
+        let of_pod = index.pod(&key(Kind::Pod)).and_then(|pod| pod.member.as_ref()).filter(|_| self.allows("Pod"));
+        for gangs in owners.map(|kind| index.gangs_of(&key(kind))).chain(of_pod.map(|it| vec![it.gang.clone()])) {
+            if !gangs.is_empty() && !found.contains(&gangs) {
+                found.push(gangs);
+            }
+        }
         found
     }
 
@@ -122,6 +133,17 @@ impl Query {
         };
         Error::Usage(message + &hint)
     }
+}
+
+/// Each kind of gang or owner, with its plural.
+fn kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let of_groups = |kind: &Kind| matches!(kind, Kind::Group(_)) && kind.name() != Kind::Job.name();
+    let known = Kind::all().filter(move |kind| kind.is_workload() || of_groups(kind));
+    let mut all: Vec<_> =
+        known.map(|kind| (kind.name(), kind.plural())).chain([("Gang", "gangs"), ("Pod", "pods")]).collect();
+    let mut seen = BTreeSet::new();
+    all.retain(|&(kind, _)| seen.insert(kind));
+    all.into_iter()
 }
 
 /// A command line for each.

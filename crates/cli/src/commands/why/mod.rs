@@ -5,6 +5,9 @@ pub mod changes;
 mod find;
 mod recorded;
 
+use std::collections::HashMap;
+
+use closeranks_engine::GangId;
 use closeranks_manifests::Kind;
 
 use self::answer::Answer;
@@ -63,27 +66,43 @@ pub fn run(mut arguments: Arguments) -> Result<Verdict, Error> {
         }
         _ => error,
     })?;
-    let last_eviction = match &found {
-        Found::Gang(id) => disruptions.of(&index, id),
-        Found::Foreign(_) => None,
-    };
-    let mut answer = match (found, &reading) {
+    let answer = match (found, &reading) {
         (Found::Foreign(foreign), _) => recorded::of_other_scheduler(foreign, served, now),
-        (Found::Gang(id), Some(reading)) if !reading.is_whole() => recorded::from_pods(&index, id, reading, now),
-        (Found::Gang(id), _) => {
+        (Found::Gangs(ids), Some(reading)) if !reading.is_whole() => {
+            let waits = |id: &GangId| index.roster(id).is_some_and(|it| it.pods().any(|(pod, _)| pod.is_unbound()));
+            let (id, note) = choose(ids, waits);
+            let last_eviction = disruptions.of(&index, &id);
+            let mut answer = recorded::from_pods(&index, id, reading, now);
+            answer.notes.extend(note);
+            answer.last_eviction = last_eviction;
+            answer
+        }
+        (Found::Gangs(ids), _) => {
+            let evictions: HashMap<_, _> = ids.iter().map(|id| (id.clone(), disruptions.of(&index, id))).collect();
             let mut survey = Survey::take(index, now);
-            let answer = Answer::work_out(&mut survey, id, reading.is_some());
+            let (id, note) = choose(ids, |id| survey.world().gang(id).is_some_and(|it| survey.state(it).is_stuck()));
+            let last_eviction = evictions.get(&id).cloned().flatten();
+            let mut answer = Answer::work_out(&mut survey, id, reading.is_some());
+            answer.notes.extend(note);
+            answer.last_eviction = last_eviction;
             // The process is about to end, and freeing a large cluster piece by piece would only delay that.
             std::mem::forget(survey);
             answer
         }
     };
-    answer.last_eviction = last_eviction;
     match arguments.output {
         Format::Json => print_json(&answer)?,
         format => print(&render::why::answer(&answer, format == Format::Wide))?,
     }
     Ok(if answer.state.is_stuck() { Verdict::Found } else { Verdict::Fine })
+}
+
+/// Of an owner's gangs, the first that waits or else the first, with a note on the others.
+fn choose(mut ids: Vec<GangId>, waits: impl Fn(&GangId) -> bool) -> (GangId, Option<String>) {
+    let waiting: Vec<_> = (0..ids.len()).filter(|&at| waits(&ids[at])).collect();
+    let note = format!("This is one of its owner's {} gangs. Waiting or invalid: {}.", ids.len(), waiting.len());
+    let id = ids.swap_remove(waiting.first().copied().unwrap_or(0));
+    (id, Some(note).filter(|_| !ids.is_empty()))
 }
 
 /// `-f` takes every word that follows it, so in `why -f dump.json train` the last of them is the workload.

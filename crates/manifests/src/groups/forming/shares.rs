@@ -361,7 +361,7 @@ fn slice(role: &Role, ranks: &Range<usize>) -> Role {
     let (skipped, start): (_, Start) = (ranks.start as u32, role.start_at(ranks.start));
     let done = match &role.progress {
         Progress::Indexed { done } => done.iter().filter(|run| *run.end() >= skipped).collect(),
-        Progress::Counted { .. } => Vec::new(),
+        Progress::Counted { .. } | Progress::Endless => Vec::new(),
     };
     let done = done.iter().map(|run| run.start().saturating_sub(skipped)..=run.end() - skipped).collect();
     Role {
