@@ -1,4 +1,4 @@
-//! A stand-in for every node's kubelet. It runs nothing and refuses nothing; it only reports.
+//! A stand-in for every node's kubelet. It runs nothing; it only reports.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
@@ -15,7 +15,8 @@ use crate::sync::{Stop, TICK, lock, map_in_parallel};
 
 const WRITERS: usize = 4;
 
-/// Marks bound pods Running and Ready. Marks terminating pods Failed after a delay, and then removes them.
+/// Marks bound pods Running and Ready, once their claims are allocated and reserved for them. Marks terminating pods
+/// Failed after a delay, and then removes them.
 pub struct Kubelet {
     api: Api,
     settings: Arc<Mutex<Settings>>,
@@ -96,10 +97,12 @@ struct Memory {
 impl Memory {
     fn act(&mut self, api: &Api, pods: Vec<Arc<Pod>>, stop_delay: Duration) {
         let due: Vec<_> = pods.into_iter().filter_map(|pod| Some((self.next_step(&pod, stop_delay)?, pod))).collect();
-        let outcomes = map_in_parallel(&due, WRITERS, |(step, pod)| perform(api, *step, pod));
+        let outcomes = map_in_parallel(&due, WRITERS, |(step, pod)| {
+            (pod.terminating || has_its_claims(api, pod)).then(|| perform(api, *step, pod))
+        });
         for ((_, pod), outcome) in due.iter().zip(outcomes) {
             // After a 404 or 409 the mirror will bring news. After any other failure the next round tries again.
-            if outcome.err().is_none_or(|error| matches!(error.status, Some(404 | 409))) {
+            if outcome.is_some_and(|sent| sent.err().is_none_or(|error| matches!(error.status, Some(404 | 409)))) {
                 self.handled.insert(pod.uid.clone(), pod.version);
             }
         }
@@ -123,6 +126,22 @@ fn needs_kubelet(pod: &Pod) -> bool {
     // With no grace left, only a finalizer keeps a finished pod, and that is not the kubelet's to remove.
     let is_done = || pod.is_finished() && pod.object["metadata"]["deletionGracePeriodSeconds"] == 0;
     pod.node.is_some() && if pod.terminating { !is_done() } else { pod.phase == Phase::Pending }
+}
+
+fn has_its_claims(api: &Api, pod: &Pod) -> bool {
+    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
+    let namespace = pod.object["metadata"]["namespace"].as_str().unwrap_or("default");
+    items(&pod.object["spec"]["resourceClaims"]).into_iter().all(|entry| {
+        let made =
+            items(&pod.object["status"]["resourceClaimStatuses"]).into_iter().find(|own| own["name"] == entry["name"]);
+        let entry = made.unwrap_or(entry);
+        let get =
+            |name| api.get(&format!("/apis/resource.k8s.io/v1/namespaces/{namespace}/resourceclaims/{name}")).ok();
+        entry["resourceClaimName"].as_str().and_then(get).is_some_and(|claim| {
+            let is_reserved = items(&claim["status"]["reservedFor"]).iter().any(|own| own["uid"] == *pod.uid);
+            is_reserved && claim["status"]["allocation"].is_object()
+        })
+    })
 }
 
 fn perform(api: &Api, step: Step, pod: &Pod) -> Result<Value, ApiError> {

@@ -1,13 +1,23 @@
 //! Devices and claims in files.
 
-use closeranks_documents::{Document, Error};
+use closeranks_documents::{Document, Error, Warning};
 
 use super::Loader;
 use crate::devices::Record;
 use crate::kind::Key;
 
 impl Loader {
-    pub(super) fn note_device(&mut self, _key: &Key, _record: &mut Record, _document: &Document) -> Result<(), Error> {
+    pub(super) fn note_device(&mut self, _key: &Key, record: &mut Record, document: &Document) -> Result<(), Error> {
+        let message = match record {
+            Record::ComputeDomain(template) if template.is_empty() => {
+                "this ComputeDomain has no spec.channel.resourceClaimTemplate.name, so no pod can join it"
+            }
+            Record::Slice(slice) if slice.devices.iter().any(|device| device.reach.is_nowhere()) => {
+                "no node reaches devices of this ResourceSlice; it needs nodeName, nodeSelector or allNodes"
+            }
+            _ => return Ok(()),
+        };
+        self.warnings.push(Warning { location: document.locate(&["spec"]), message: message.into() });
         Ok(())
     }
 }

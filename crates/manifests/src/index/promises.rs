@@ -131,7 +131,7 @@ impl Index {
         workload.suspended && !self.admits(workload)
     }
 
-    fn ungated_pod(&self, id: &GangId, rank: usize) -> Option<Key> {
+    pub(super) fn ungated_pod(&self, id: &GangId, rank: usize) -> Option<Key> {
         let key = self.entries.get(id)?.seated.get(rank)?.as_ref()?;
         (!self.pods.get(key)?.member.as_ref()?.is_gated()).then(|| key.clone())
     }

@@ -1,1 +1,5 @@
-//! Devices.
+//! Resource claims, with the real claim controller.
+
+mod allocating;
+mod cluster;
+mod undoing;

@@ -1,1 +1,7 @@
-//! Devices.
+//! Dynamic resource allocation.
+
+mod choices;
+mod domains;
+mod lifetimes;
+mod objects;
+mod selectors;
