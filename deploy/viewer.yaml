@@ -24,7 +24,7 @@ rules:
   - {apiGroups: [resource.nvidia.com], resources: [computedomains], verbs: [list]}
   - {apiGroups: [kai.scheduler], resources: [topologies], verbs: [list]}
   - {apiGroups: [scheduling.run.ai, scheduling.volcano.sh], resources: [podgroups, queues], verbs: [list]}
-  - {apiGroups: [scheduling.x-k8s.io], resources: [podgroups], verbs: [list]}
+  - {apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io], resources: [podgroups], verbs: [list]}
   - {apiGroups: [scheduler.grove.io], resources: [podgangs], verbs: [list]}
   - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [list]}
   - {apiGroups: [topology.volcano.sh], resources: [hypernodes], verbs: [list]}

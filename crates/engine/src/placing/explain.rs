@@ -27,7 +27,7 @@ pub(super) fn shortfall(
     chosen: &[bool],
     problem: &Problem,
 ) -> Shortfall {
-    let Binding { group, limit, class, derived } = binding(search, problem, rules);
+    let now = binding(search, problem, rules);
     let hint = search.from(Vantage::Now, |search| {
         (!gang.has_bound())
             .then(|| widen(search, gang, rules, chosen).or_else(|| shrink(search, gang, rules, chosen)))?
@@ -41,22 +41,30 @@ pub(super) fn shortfall(
     let vantage = if waiting_helps == Some(false) { Vantage::Idle } else { Vantage::Now };
     let ceiling = (vantage == Vantage::Idle).then(|| search.from(vantage, |search| binding(search, problem, rules)));
     let ceiling = ceiling
-        .filter(|idle| idle.limit != limit && idle.group == group && idle.class.is_some())
+        .filter(|idle| idle.limit != now.limit && idle.group == now.group && idle.class.is_some())
         .map(|idle| idle.limit);
-    let class = class.as_ref();
-    let exclusions =
-        search.from(vantage, |search| class.map(|class| search.open(class)).map(|id| search.table(id).census()));
-    let (pod, exclusions) = (class.map(|class| class.shape.requests.clone()), exclusions.unwrap_or_default());
+    let found = search.from(vantage, |search| described(search, now));
+    Shortfall { ceiling, waiting_helps, hint, growing: gang.is_running(), ..found }
+}
+
+/// The rule that binds, as the search sees the cluster, and nothing of what would help.
+pub(super) fn lasting(search: &mut Search, rules: &[Rule], problem: &Problem) -> Shortfall {
+    let binding = binding(search, problem, rules);
+    described(search, binding)
+}
+
+fn described(search: &mut Search, Binding { group, limit, class, derived }: Binding) -> Shortfall {
+    let exclusions = class.as_ref().map(|class| search.open(class)).map(|id| search.table(id).census());
     Shortfall {
         group,
         limit,
-        ceiling,
+        ceiling: None,
         derived,
-        pod,
-        exclusions,
-        waiting_helps,
-        hint,
-        growing: gang.is_running(),
+        pod: class.map(|class| class.shape.requests.clone()),
+        exclusions: exclusions.unwrap_or_default(),
+        waiting_helps: None,
+        hint: None,
+        growing: false,
         in_the_way: None,
         protection: None,
         unmoved: None,

@@ -125,6 +125,15 @@ impl<'g> Request<'g> {
         Ok(explain::shortfall(search, self.gang, &self.rules.hard, &chosen, &problem))
     }
 
+    /// Why its smallest size would not fit even on an empty cluster with every node in service, if it certainly would not.
+    pub fn lasting_shortfall(&self, fleet: &mut Fleet, tables: &mut Tables) -> Option<Reason> {
+        let search = &mut self.search(fleet, tables, Vantage::Ever);
+        let chosen = self.sizes.chosen(self.least().len());
+        let problem = Problem::new(search, self.gang, &self.rules.hard, &chosen).ok()?;
+        let is_short = search.fits(&problem) == Err(Miss::Certain);
+        is_short.then(|| Reason::NoRoom(Box::new(explain::lasting(search, &self.rules.hard, &problem))))
+    }
+
     /// For asking many times whether its smallest size fits.
     pub fn probe(&self, fleet: &mut Fleet, tables: &mut Tables, vantage: Vantage) -> Option<Probe> {
         let search = &mut self.search(fleet, tables, vantage);

@@ -3,6 +3,7 @@
 mod demand;
 mod forecast;
 mod obstacles;
+mod prospects;
 mod queues;
 
 pub(crate) use demand::Cutoffs;

@@ -35,6 +35,21 @@ pub const MAX_DECLARED_PODS: usize = 2_000_000;
 /// How many kinds of pod in one gang are searched for slips.
 const SHAPES_EXAMINED: usize = 8;
 
+/// The fields of owners and groups that a reason or a finding may be about.
+const OWNERS_FIELDS: [&str; 11] = [
+    "subGroups",
+    "parent",
+    "subGroupPolicy",
+    "partitionPolicy",
+    "dependsOn",
+    "tasks",
+    "podgroups",
+    "podGroupNames",
+    "schedulingPolicy",
+    "schedulerName",
+    "networkTopology",
+];
+
 /// Where a gang was described.
 struct Origin {
     object: Location,
@@ -298,7 +313,7 @@ impl Loader {
 }
 
 fn states_rule(key: &str) -> bool {
-    ["closerank", "kai.", "kueue.", "volcano."].iter().any(|project| key.contains(project))
+    ["closerank", "kai.", "kueue.", "volcano."].iter().any(|project| key.contains(project)) || key.ends_with("TopologyLevel")
 }
 
 fn may_be_blamed(key: &str) -> bool {
@@ -307,4 +322,5 @@ fn may_be_blamed(key: &str) -> bool {
         || states_rule(key)
         || ["min", "gpu-", "pod-group"].iter().any(|start| key.starts_with(start))
         || BLAMED_FIELDS.contains(&key)
+        || OWNERS_FIELDS.contains(&key)
 }

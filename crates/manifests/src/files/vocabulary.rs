@@ -37,7 +37,7 @@ impl Vocabulary {
 
     /// The first thing that these pods ask for and no node has.
     pub fn lacks(&self, shape: &Shape) -> Option<String> {
-        if let Some(slip) = shape.requests.iter().find_map(|(name, _)| self.lacks_resource(name)) {
+        if let Some(slip) = shape.requests.real().find_map(|(name, _)| self.lacks_resource(name)) {
             return Some(slip);
         }
         // Of several terms one may be meant for another cluster, so only a lone term is judged.

@@ -365,6 +365,7 @@ impl Index {
         self.review_health();
         self.review_policies();
         if std::mem::take(&mut self.labels_changed) {
+            self.disturb_storage();
             let inferred = self.topologies.infer();
             inferred.into_iter().for_each(|name| self.topology_changed(&name));
         }

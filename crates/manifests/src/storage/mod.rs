@@ -6,7 +6,7 @@ mod volume;
 use closeranks_engine::{Name, Requirement};
 
 pub(crate) use claim::{Ask, Claim, Mount, SELECTED_NODE};
-pub(crate) use volume::{Terms, Volume, merged};
+pub(crate) use volume::{Terms, Volume, admits, merged};
 
 use crate::api::{self, BindingMode, Meta};
 use crate::kind::Names;

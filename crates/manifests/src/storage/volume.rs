@@ -82,8 +82,7 @@ impl Volume {
     }
 
     pub fn is_reached_from(&self, node: &Node) -> bool {
-        let holds = |term: &Vec<Requirement>| term.iter().all(|test| test.holds(&node.name, &node.labels));
-        self.reach.as_ref().is_none_or(|terms| terms.iter().any(holds))
+        admits(self.reach.as_ref(), node)
     }
 
     /// The hostname of the one node that can reach it.
@@ -96,6 +95,12 @@ impl Volume {
             _ => None,
         }
     }
+}
+
+/// `None` admits every node.
+pub(crate) fn admits(terms: Option<&Terms>, node: &Node) -> bool {
+    let holds = |term: &Vec<Requirement>| term.iter().all(|test| test.holds(&node.name, &node.labels));
+    terms.is_none_or(|terms| terms.iter().any(holds))
 }
 
 /// A node with no zone or region label at all passes.

@@ -1,6 +1,6 @@
 //! Gives each unbound claim of a placed pod a free volume that its node reaches, or else has one made for that node.
 
-use closeranks_engine::{GangId, HOST_LABEL, Name, Node, Placement, Reason, Requirement};
+use closeranks_engine::{GangId, HOST_LABEL, Name, Node, Placement, Reason};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use crate::index::Index;
 use crate::kind::{Key, Kind};
 use crate::pod::Pod;
 use crate::rules::clipped;
-use crate::storage::{Claim, SELECTED_NODE, StorageKind, Volume};
+use crate::storage::{Ask, Claim, SELECTED_NODE, StorageKind, Volume, admits};
 
 pub(super) struct Choice {
     gang: GangId,
@@ -49,6 +49,22 @@ impl Storage {
         claim.selected_node.as_ref().or(self.choices.get(key).map(|choice| &choice.node))
     }
 
+    /// What a claim asks, if it is still to get a volume or a node.
+    pub(super) fn unsettled<'a>(&self, key: &Key, claim: &'a Claim) -> Option<&'a Ask> {
+        let is_open = claim.volume.is_none() && self.settled_volume(key, claim).is_none();
+        (is_open && self.settled_node(key, claim).is_none()).then_some(&claim.ask)
+    }
+
+    pub(super) fn smallest_for<'a>(&'a self, ask: &'a Ask, node: &Node, taken: &[&Name]) -> Option<&'a Name> {
+        let hosts = [node.labels.get(HOST_LABEL).cloned(), None];
+        let reached = |host| self.free_for(ask, host).find(|(name, v)| !taken.contains(name) && v.is_reached_from(node));
+        hosts.iter().filter_map(reached).min_by_key(|(name, volume)| (volume.bytes, *name)).map(|(name, _)| name)
+    }
+
+    pub(super) fn can_make(&self, ask: &Ask, node: &Node) -> bool {
+        self.class_of(ask).is_some_and(|(_, class)| admits(self.provisioning(ask, class).as_ref(), node))
+    }
+
     pub(super) fn dearth_of(&self, id: &GangId) -> Option<Reason> {
         let Dearth::Short(claim) = self.dearths.get(id)? else { return None };
         let what = format!(
@@ -80,19 +96,10 @@ impl Storage {
     fn choose(&mut self, gang: &GangId, key: &Key, node: &Node) -> bool {
         let Some(claim) = self.claims.get(key).filter(|_| !self.choices.contains_key(key)) else { return true };
         let pinned = self.dearths.get(gang).and_then(|dearth| dearth.pins()?.get(key));
-        let free = || {
-            let hosts = [node.labels.get(HOST_LABEL).cloned(), None];
-            let reached = |host| self.free_for(&claim.ask, host).find(|(_, volume)| volume.is_reached_from(node));
-            hosts.iter().filter_map(reached).min_by_key(|(name, volume)| (volume.bytes, *name)).map(|(name, _)| name)
-        };
+        let free = || self.smallest_for(&claim.ask, node, &[]);
         let volume = self.own_volume(key, claim).or(pinned.filter(|name| !self.taken.contains(*name))).or_else(free);
         let volume = volume.filter(|_| claim.selected_node.is_none()).cloned();
-        let holds = |term: &Vec<Requirement>| term.iter().all(|test| test.holds(&node.name, &node.labels));
-        let can_be_made = |class| self.provisioning(&claim.ask, class).is_none_or(|terms| terms.iter().any(holds));
-        if volume.is_none()
-            && claim.selected_node.is_none()
-            && !self.class_of(&claim.ask).is_some_and(|(_, c)| can_be_made(c))
-        {
+        if volume.is_none() && claim.selected_node.is_none() && !self.can_make(&claim.ask, node) {
             return false;
         }
         let was_selected = claim.selected_node.is_some();

@@ -44,8 +44,8 @@ pub(super) struct Storage {
     dearths: FxHashMap<GangId, Dearth>,
     /// The gangs that any change to storage may matter to, each with its unbound claims by rank.
     open: RefCell<FxHashMap<GangId, Vec<(usize, Key)>>>,
-    /// For each kind of claim, the nodes that could serve it, until something changes.
-    reach: RefCell<FxHashMap<Ask, Option<Terms>>>,
+    /// For the claims of one pod, the nodes that could serve them, until something changes.
+    reach: RefCell<FxHashMap<Vec<Ask>, Option<Terms>>>,
     /// The kinds of claim that only nodes' own disks serve, with the resource that counts those on each node.
     counted: RefCell<FxHashMap<Ask, Name>>,
     published: usize,
@@ -211,6 +211,13 @@ impl Index {
         for pod in Vec::from_iter(claims.iter().filter_map(|claim| self.storage.users.get(claim)).flatten().cloned()) {
             self.recharge(&pod);
             self.stale.extend(self.pods.get(&pod).and_then(|pod| Some(pod.member.as_ref()?.gang.clone())));
+        }
+    }
+
+    /// After a node has come or gone, or its labels have changed.
+    pub(super) fn disturb_storage(&mut self) {
+        if self.storage.reach.get_mut().extract_if(|asks, _| asks.len() > 1).count() > 0 {
+            self.stale.extend(self.storage.open.get_mut().keys().cloned());
         }
     }
 

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use closeranks_engine::{
-    Bond, Confinement, Gang, HOST_LABEL, Name, Reason, Requirement, Resources, Subject, Test, describe,
+    Bond, Confinement, Gang, HOST_LABEL, Name, Node, Reason, Requirement, Resources, Subject, Test, describe,
 };
 
 use super::{Storage, claim_key};
@@ -42,7 +42,7 @@ impl Index {
         pod: Option<&Pod>,
         needs: &mut Needs,
     ) -> Result<(), Reason> {
-        let mut seen = BTreeSet::new();
+        let (mut seen, mut unsettled) = (BTreeSet::new(), Vec::new());
         for mount in traits.manners.iter().flat_map(|manners| &manners.mounts) {
             let name = pod.map(|pod| mount.claim_name(&pod.key.name)).or(mount.shared_name().cloned());
             let key = name.map(|name| claim_key(&gang.id.namespace, name));
@@ -57,7 +57,7 @@ impl Index {
                 return Err(awaiting(format!("closeranks to be able to read {}", kind.names().plural)));
             }
             match (key.as_ref().zip(claim), mount) {
-                (Some((key, _)), _) if !seen.insert(key.name.clone()) => {}
+                (Some((key, _)), _) if !seen.insert(key.name.clone()) => continue,
                 (Some((key, claim)), _) => self
                     .add_claim(key, claim, mount, pod, needs)
                     .map_err(|why| awaiting(format!("PersistentVolumeClaim {}, which {why}", clipped(&key.name))))?,
@@ -70,11 +70,32 @@ impl Index {
                     return Err(awaiting(format!("PersistentVolumeClaim {name}, which {lack}")));
                 }
             }
+            unsettled.extend(key.as_ref().zip(claim).and_then(|(key, claim)| self.storage.unsettled(key, claim)).cloned());
             if let Some(Err(why)) = claim.filter(|claim| !claim.is_bound).map(|claim| &claim.ask.selector) {
                 return Err(malformed(mount.field(), format!("Its PersistentVolumeClaim's {why}")));
             }
         }
+        if unsettled.len() > 1 && !self.storage.unclaimed.is_empty() {
+            let mut reach = self.storage.reach.borrow_mut();
+            let terms = reach.entry(unsettled).or_insert_with_key(|asks| self.nodes_serving(asks)).clone();
+            terms.into_iter().for_each(|terms| confine(needs, "enough free volumes for its claims", terms));
+        }
         self.storage.dearth_of(&gang.id).filter(|_| !seen.is_empty()).map_or(Ok(()), Err)
+    }
+
+    /// The nodes that can serve all these claims at once. `None` is all.
+    fn nodes_serving(&self, asks: &[Ask]) -> Option<Terms> {
+        let serves = |node: &&Node| {
+            let mut taken = Vec::new();
+            asks.iter().all(|ask| {
+                let volume = self.storage.smallest_for(ask, node, &taken);
+                taken.extend(volume);
+                volume.is_some() || self.storage.can_make(ask, node)
+            })
+        };
+        let mut names = Vec::from_iter(self.nodes.values().filter(serves).map(|node| node.name.clone()));
+        names.sort();
+        (names.len() < self.nodes.len()).then(|| vec![vec![Requirement { subject: Subject::NodeName, test: Test::In(names) }]])
     }
 
     /// The error completes "which …".
@@ -153,7 +174,7 @@ impl Storage {
             let resource = self.counted.borrow_mut().entry(ask.clone()).or_insert_with(resource).clone();
             return Arc::make_mut(needs).requests.add(&Resources::from_iter([(resource, 1)]));
         }
-        let reach = self.reach.borrow_mut().entry(ask.clone()).or_insert_with(|| self.reach_of(ask, class)).clone();
+        let reach = self.reach.borrow_mut().entry(vec![ask.clone()]).or_insert_with(|| self.reach_of(ask, class)).clone();
         reach.into_iter().for_each(|terms| confine(needs, &format!("a {size}volume of class {name}"), terms));
     }
 

@@ -1,0 +1,31 @@
+//! What would keep a gang from ever starting, whatever else runs.
+
+use crate::placing::Request;
+use crate::queues::Tally;
+use crate::{GangId, MemberState, Reason, World};
+
+impl World {
+    /// Judges a gang as if it were submitted anew to a healthy, empty cluster: by its queue, by its rules, and if
+    /// `with_nodes` by whether its smallest size fits.
+    pub fn impediments(&mut self, id: &GangId, with_nodes: bool) -> Vec<Reason> {
+        self.open_accounts();
+        let Some(mut gang) = self.gang(id).filter(|gang| !gang.members.is_empty()).cloned() else { return Vec::new() };
+        gang.members.iter_mut().for_each(|member| member.state = MemberState::Pending);
+        gang.blocked = None;
+        let (ticket, need) = (self.queues.tree().ticket(&gang), Tally::of(&gang, gang.missing()));
+        let excess = self.queues.excess(&self.queues.bounds(ticket, &need), &need, false);
+        let excess = excess.filter(|(excess, _)| excess.need > excess.bound && !gang.has_choice());
+        let by_queue = self.queues.tree().barred(&gang).or(excess.map(|(excess, is_quota)| match is_quota {
+            true => Reason::OverQuota(Box::new(excess)),
+            false => Reason::OverLimit(Box::new(excess)),
+        }));
+        let by_rules = match Request::new(&mut self.fleet, &mut self.tables, &gang, ticket, None) {
+            _ if self.fleet.tree(&gang.topology).is_none() => None,
+            Ok(request) if with_nodes => request.lasting_shortfall(&mut self.fleet, &mut self.tables),
+            Ok(_) => None,
+            Err(mistake) => Some(mistake),
+        };
+        self.tables.trim();
+        by_queue.into_iter().chain(by_rules).collect()
+    }
+}
