@@ -11,11 +11,14 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use closeranks_manifests::workloads::SiteKinds;
 
-use commands::{capacity, crds, demo, estimate, plan, run, simulate, status, why};
+use commands::{capacity, crds, demo, estimate, lint, plan, run, simulate, status, why};
 
 /// A topology-aware gang scheduler for GPU clusters.
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 fine; 1 a gang waits or is invalid; 2 bad input.")]
+#[command(
+    version,
+    after_help = "Exit status: 0 fine; 1 a gang waits or is invalid, or lint has a finding; 2 bad input."
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -33,6 +36,8 @@ enum Command {
     Demo(demo::Arguments),
     /// Show what would happen to the workloads in manifests, on a cluster or a dump of one
     Plan(plan::Arguments),
+    /// Find rules that would enforce nothing or can never hold, in manifests or a cluster
+    Lint(lint::Arguments),
     /// Say why a workload waits and what would start it, or where it runs
     Why(why::Arguments),
     /// Show a cluster's queues, racks, reservations and waiting gangs
@@ -87,6 +92,7 @@ fn main() -> ExitCode {
     let outcome = kinds.map_err(Error::from).and_then(|()| match arguments.command {
         Command::Demo(arguments) => demo::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
+        Command::Lint(arguments) => lint::run(&arguments),
         Command::Why(arguments) => why::run(arguments),
         Command::Status(arguments) => status::run(&arguments),
         Command::Run(arguments) => run::run(arguments),

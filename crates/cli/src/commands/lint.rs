@@ -98,8 +98,10 @@ fn read_cluster(loader: &mut Loader, access: &Access) -> Result<HashMap<Name, St
         fields.get_mut("metadata").and_then(Value::as_object_mut).map(|meta| meta.remove("managedFields"));
         fields.entry("apiVersion").or_insert(object.key.kind.api_version().into());
         fields.insert("kind".into(), object.key.kind.name().into());
-        let (name, text) = (format!("{} {}", object.key.kind.group(), object.key), format!("{:#}", Value::Object(fields)));
-        failures.extend(loader.read_str(&name, &text).err().map(|error| format!("{}: {}", object.key, error.message())));
+        let (name, text) =
+            (format!("{} {}", object.key.kind.group(), object.key), format!("{:#}", Value::Object(fields)));
+        failures
+            .extend(loader.read_str(&name, &text).err().map(|error| format!("{}: {}", object.key, error.message())));
         texts.insert(name.into(), text);
     })?;
     reading.require_whole()?;
@@ -135,7 +137,8 @@ impl Entry {
         let field = texts.get(&location.file).map(|text| field_at(text, &location));
         let written = field.is_none().then_some(&location);
         let mut letters = message.chars();
-        let first = letters.next().map(|first| if message.starts_with("It") { first.to_ascii_lowercase() } else { first });
+        let first =
+            letters.next().map(|first| if message.starts_with("It") { first.to_ascii_lowercase() } else { first });
         Entry {
             code,
             kind: object.as_ref().map(|object| object.kind.clone()),
@@ -155,21 +158,31 @@ fn render(entries: &[Entry]) -> String {
     let mut text = String::new();
     for entry in entries {
         let namespace = entry.namespace.as_ref().map_or(String::new(), |namespace| format!("{namespace}/"));
-        let object = entry.kind.as_ref().zip(entry.name.as_ref()).map(|(kind, name)| format!("{kind} {namespace}{name}"));
+        let object =
+            entry.kind.as_ref().zip(entry.name.as_ref()).map(|(kind, name)| format!("{kind} {namespace}{name}"));
         let mut parts = [Some(entry.position.clone()), object];
         parts.rotate_left(usize::from(entry.file.is_none()));
         let place = printable(&Vec::from_iter(parts.into_iter().flatten()).join(": "));
         let (message, fix, code) = (printable(&entry.message), printable(&entry.fix), json!(entry.code));
-        let _ = writeln!(text, "{BOLD}{place}:{BOLD:#} {message} {DIM}[{}]{DIM:#}\n  fix: {fix}", code.as_str().unwrap_or_default());
+        let _ = writeln!(
+            text,
+            "{BOLD}{place}:{BOLD:#} {message} {DIM}[{}]{DIM:#}\n  fix: {fix}",
+            code.as_str().unwrap_or_default()
+        );
     }
-    text + &if entries.is_empty() { "No findings.\n".into() } else { format!("\n{}.\n", counted(entries.len() as u64, "finding")) }
+    text + &if entries.is_empty() {
+        "No findings.\n".into()
+    } else {
+        format!("\n{}.\n", counted(entries.len() as u64, "finding"))
+    }
 }
 
 fn note_unchecked(Blind { nodes, levels, queues }: Blind) {
     let unchecked = [(nodes, "sizes"), (levels, "levels"), (queues, "queues")];
     let unchecked = Vec::from_iter(unchecked.into_iter().filter(|part| part.0).map(|part| part.1));
     if nodes {
-        let message = format!("the input has no Node, so these were not checked: {}; add --live or a dump", unchecked.join(", "));
+        let message =
+            format!("the input has no Node, so these were not checked: {}; add --live or a dump", unchecked.join(", "));
         complain(WARNING, "note", &message);
     }
 }

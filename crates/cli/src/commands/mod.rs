@@ -6,6 +6,7 @@ pub mod crds;
 pub mod demo;
 mod dry_run;
 pub mod estimate;
+pub mod lint;
 mod needs;
 pub mod plan;
 pub mod run;

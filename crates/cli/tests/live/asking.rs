@@ -149,3 +149,21 @@ fn an_eviction_that_is_under_way_is_seen_from_both_sides() {
     stage.wait_until_bound("high", 2);
     assert_says(admin("why high"), 0, &["is running"]);
 }
+
+#[test]
+fn lint_points_at_the_field_of_a_live_object_whatever_scheduler_it_names() {
+    let stage = Stage::new(&[("east", &[2])]);
+    stage.create(&rack_job("sound", 2, "east"));
+    let viewer = stage.cluster.kubeconfig();
+    assert_says(ask(&stage, viewer, "lint --live"), 0, &["No findings"]);
+    stage.create(&rack_job("large", 3, "east"));
+    stage.create(
+        &job("astray", 2, "east").annotation("closeranks.dev/required", "rack").scheduler("default-scheduler").build(),
+    );
+    let astray = "Job default/astray: spec.template.spec.schedulerName: its pods go to `default-scheduler`";
+    let large = "Job default/large: metadata.annotations[closeranks.dev/required]: even on an empty cluster";
+    assert_says(ask(&stage, viewer, "lint --live"), 1, &[astray, large, "2 findings"]);
+    assert_says(ask(&stage, viewer, "lint --live -n kube-system"), 0, &["No findings"]);
+    std::fs::write(stage.cluster.dir().join("new.json"), format!("{:#}", rack_job("new", 5, "east"))).unwrap();
+    assert_says(ask(&stage, viewer, "lint --live -f new.json"), 1, &["new.json:", "at most 2 pods", "1 finding."]);
+}

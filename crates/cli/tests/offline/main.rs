@@ -2,6 +2,7 @@
 
 mod commands;
 mod examples;
+mod lint;
 mod sharing;
 mod support;
 mod text;

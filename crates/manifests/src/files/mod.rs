@@ -23,6 +23,7 @@ use self::kinds::{OWN_GROUP, Unread};
 use self::vocabulary::Vocabulary;
 use crate::index::Index;
 use crate::kind::{Key, Kind};
+use crate::lint::Notes;
 use crate::reader::{Content, Object, Reader, Source};
 use crate::rules::clipped;
 use crate::scope::Scope;
@@ -57,9 +58,24 @@ struct Origin {
     rules: Vec<(String, String, Location)>,
 }
 
+impl Origin {
+    /// The entry that has this key, or that states it as a rule's value.
+    fn rule(&self, culprit: &str) -> Option<&Location> {
+        let names_it = |value: &str| value.split([',', '@']).any(|word| word.trim() == culprit);
+        let is_key = |key: &str| key == culprit || key.strip_prefix("closeranks.dev/") == Some(culprit);
+        let by_key = self.rules.iter().find(|(key, ..)| is_key(key));
+        let by_value = || {
+            self.rules.iter().find(|(key, value, _)| (states_rule(key) || key == "schedulerName") && names_it(value))
+        };
+        by_key.or_else(by_value).map(|(.., location)| location)
+    }
+}
+
 pub struct Loader {
     pub index: Index,
     pub warnings: Vec<Warning>,
+    /// Set to gather what [`lint`](crate::lint) needs.
+    pub notes: Option<Notes>,
     reader: Reader,
     seen: FxHashMap<Key, Location>,
     origins: FxHashMap<GangId, Origin>,
@@ -100,6 +116,7 @@ impl Default for Loader {
         Loader {
             index: Index::new(Scope::Files),
             warnings: Vec::new(),
+            notes: None,
             reader: Reader::new(Scope::Files),
             seen: FxHashMap::default(),
             origins: FxHashMap::default(),
@@ -179,15 +196,20 @@ impl Loader {
 
     /// The line that a gang's reason is about, or failing that its object's.
     pub fn locate(&self, id: &GangId, reason: Option<&Reason>) -> Option<&Location> {
-        let origin = self.origins.get(id)?;
         let culprit = reason.and_then(Reason::culprit).filter(|culprit| !culprit.is_empty());
-        let rule = culprit.and_then(|culprit| {
-            let names_it = |value: &str| value.split([',', '@']).any(|word| word.trim() == culprit);
-            let is_key = |key: &str| key == culprit || key.strip_prefix("closeranks.dev/") == Some(culprit);
-            let by_key = origin.rules.iter().find(|(key, ..)| is_key(key));
-            by_key.or_else(|| origin.rules.iter().find(|(key, value, _)| states_rule(key) && names_it(value)))
-        });
-        Some(rule.map_or(&origin.object, |(_, _, location)| location))
+        let origin = self.origin(id, culprit)?;
+        Some(culprit.and_then(|culprit| origin.rule(culprit)).unwrap_or(&origin.object))
+    }
+
+    /// The same for the first of these words that is a culprit, or a part of a key.
+    pub(crate) fn locate_any(&self, id: &GangId, words: &[Name]) -> Option<&Location> {
+        let near = |word: &Name| {
+            let origin = self.origin(id, Some(word)).filter(|_| !word.is_empty())?;
+            origin
+                .rule(word)
+                .or_else(|| origin.rules.iter().find(|(key, ..)| key.contains(&**word)).map(|rule| &rule.2))
+        };
+        words.iter().find_map(near).or_else(|| self.locate(id, None))
     }
 
     fn vocabulary(&self) -> &Vocabulary {
@@ -195,6 +217,7 @@ impl Loader {
     }
 
     fn add(&mut self, document: &Document) -> Result<(), Error> {
+        self.notes.iter_mut().for_each(|notes| notes.take(document));
         let Some(kind) = Kind::find(document.api_version(), document.kind()) else { return self.skip(document) };
         // Charts that are rendered without a cluster still write budgets in their old version.
         let is_known = kind.versions().contains(&document.api_version()) || document.api_version() == "policy/v1beta1";
@@ -313,7 +336,8 @@ impl Loader {
 }
 
 fn states_rule(key: &str) -> bool {
-    ["closerank", "kai.", "kueue.", "volcano."].iter().any(|project| key.contains(project)) || key.ends_with("TopologyLevel")
+    ["closerank", "kai.", "kueue.", "volcano."].iter().any(|project| key.contains(project))
+        || key.ends_with("TopologyLevel")
 }
 
 fn may_be_blamed(key: &str) -> bool {

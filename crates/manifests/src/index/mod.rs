@@ -11,6 +11,7 @@ mod evictions;
 mod groups;
 mod health;
 mod leaving;
+mod linting;
 mod needs;
 mod owners;
 mod policies;

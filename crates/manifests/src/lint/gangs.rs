@@ -17,22 +17,31 @@ const DEFAULT_SCHEDULER: &str = "default-scheduler";
 pub(super) fn find(loader: &mut Loader, served: &[String], blind: Blind) -> (Vec<Finding>, Vec<Location>) {
     loader.index.default_topology();
     let (mut found, mut ours) = (Vec::new(), Vec::new());
-    for gang in Vec::from_iter(loader.index.world().gangs().filter(|gang| loader.locate(&gang.id, None).is_some()).cloned()) {
+    for gang in
+        Vec::from_iter(loader.index.world().gangs().filter(|gang| loader.locate(&gang.id, None).is_some()).cloned())
+    {
         let Some(workload) = loader.index.workload_of(&gang.id) else { continue };
         let mut flaws = Vec::from_iter(wrong_scheduler(&workload, served));
         let is_served = workload.roles.iter().any(|role| served.iter().any(|name| **name == *role.template.scheduler));
-        let is_grouped = loader.index.roster(&gang.id).is_some_and(|roster| roster.owner().is_none()) && gang.members.len() > 1;
+        let is_grouped =
+            loader.index.roster(&gang.id).is_some_and(|roster| roster.owner().is_none()) && gang.members.len() > 1;
         if flaws.is_empty() && !is_served && !is_grouped && workload.all_rules().all(says_nothing) {
             continue;
         }
         let stated = workload.all_rules().filter_map(|rules| rules.obstacle.clone()).chain(gang.blocked.clone());
         let reasons = Vec::from_iter(stated.chain(loader.index.impediments(&gang.id, !blind.nodes)));
         let topology = loader.index.world().topology(&gang.topology);
-        let unlabelled = topology.filter(|_| !blind.nodes).map_or(Vec::new(), |levels| unlabelled(loader, &gang, levels));
+        let unlabelled =
+            topology.filter(|_| !blind.nodes).map_or(Vec::new(), |levels| unlabelled(loader, &gang, levels));
         let reasons = reasons.iter().filter(|reason| unlabelled.is_empty() || !matches!(reason, Reason::NoRoom(_)));
         flaws.extend(reasons.filter_map(|reason| remedies::of_reason(reason, &loader.slips(&gang), blind)));
         let warnings = loader.index.roster(&gang.id).map(|roster| roster.warnings()).unwrap_or_default();
-        flaws.extend(warnings.iter().filter_map(|warning| remedies::of_warning(warning)).filter(|flaw| blind.can_judge(flaw.code)));
+        flaws.extend(
+            warnings
+                .iter()
+                .filter_map(|warning| remedies::of_warning(warning))
+                .filter(|flaw| blind.can_judge(flaw.code)),
+        );
         flaws.extend(unlabelled.into_iter().chain(alone(&gang, &workload)).chain(ranks::find(&gang, topology)));
 
         ours.extend(loader.locate(&gang.id, None).cloned());
@@ -62,17 +71,31 @@ fn says_nothing(rules: &Stated) -> bool {
 
 fn wrong_scheduler(workload: &Workload, served: &[String]) -> Option<Flaw> {
     let names = workload.roles.iter().map(|role| &*role.template.scheduler);
-    let names = Vec::from_iter(BTreeSet::from_iter(names.map(|name| if name.is_empty() { DEFAULT_SCHEDULER } else { name })));
+    let names =
+        Vec::from_iter(BTreeSet::from_iter(names.map(|name| if name.is_empty() { DEFAULT_SCHEDULER } else { name })));
     let (ours, is_served) = (served.first()?, |name: &str| served.iter().any(|served| served == name));
     let flaw = |code, message: String, name: &str| {
-        Some(Flaw::new(code, &[name, "schedulerName", "closeranks.dev/", "kai.", "kueue.", "volcano."], message, format!("Set `schedulerName: {ours}` in every pod template.")))
+        Some(Flaw::new(
+            code,
+            &[name, "schedulerName", "closeranks.dev/", "kai.", "kueue.", "volcano."],
+            message,
+            format!("Set `schedulerName: {ours}` in every pod template."),
+        ))
     };
     let other = names.iter().copied().find(|name| !is_served(name))?;
     let shown = clipped(other);
     if let Some(first) = names.iter().find(|name| is_served(name)) {
-        return flaw(Code::NotOneGang, format!("some of its pods name `{first}` and others `{shown}`, so they do not start together"), other);
+        return flaw(
+            Code::NotOneGang,
+            format!("some of its pods name `{first}` and others `{shown}`, so they do not start together"),
+            other,
+        );
     } else if nearest(other, served.iter().map(String::as_str)).is_some() {
-        return flaw(Code::WrongScheduler, format!("its pods name the scheduler `{shown}`, so they would wait for ever"), other);
+        return flaw(
+            Code::WrongScheduler,
+            format!("its pods name the scheduler `{shown}`, so they would wait for ever"),
+            other,
+        );
     }
     let has_kueue = workload.all_rules().any(|rules| matches!(rules.foreign_queue, Some((Dialect::Kueue, _))));
     let reads = |dialect: Dialect| match dialect {
@@ -80,19 +103,37 @@ fn wrong_scheduler(workload: &Workload, served: &[String]) -> Option<Flaw> {
         Dialect::Labels => true,
         Dialect::Kai => other.contains("kai") || other.contains("runai"),
         Dialect::Kueue => has_kueue,
-        Dialect::Volcano => other.contains("volcano") || workload.source.as_ref().is_some_and(|s| s.key.kind.group().contains("volcano")),
+        Dialect::Volcano => {
+            other.contains("volcano")
+                || workload.source.as_ref().is_some_and(|s| s.key.kind.group().contains("volcano"))
+        }
     };
     let dialects = workload.all_rules().flat_map(|rules| {
         let native = (rules.queue.is_some() || rules.layout.is_some()).then_some(Dialect::Native);
         let minimum = rules.minimum.filter(|(_, key)| key.starts_with("closeranks.dev/")).map(|_| Dialect::Native);
-        [rules.has_placement().then_some(rules.dialect), native, minimum, rules.foreign_queue.as_ref().map(|queue| queue.0)]
+        [
+            rules.has_placement().then_some(rules.dialect),
+            native,
+            minimum,
+            rules.foreign_queue.as_ref().map(|queue| queue.0),
+        ]
     });
     match dialects.flatten().find(|&dialect| !reads(dialect))? {
         Dialect::Kueue => {
-            let (message, fix) = ("it has Kueue's topology rules but no Kueue queue", "Add the label kueue.x-k8s.io/queue-name.");
-            Some(Flaw::new(Code::MissingQueue, &["kueue."], format!("{message}, so `{shown}` places it without them"), fix))
+            let (message, fix) =
+                ("it has Kueue's topology rules but no Kueue queue", "Add the label kueue.x-k8s.io/queue-name.");
+            Some(Flaw::new(
+                Code::MissingQueue,
+                &["kueue."],
+                format!("{message}, so `{shown}` places it without them"),
+                fix,
+            ))
         }
-        dialect => flaw(Code::WrongScheduler, format!("its pods go to `{shown}`, which does not read {} rules", dialect.owner()), other),
+        dialect => flaw(
+            Code::WrongScheduler,
+            format!("its pods go to `{shown}`, which does not read {} rules", dialect.owner()),
+            other,
+        ),
     }
 }
 
@@ -106,13 +147,19 @@ fn alone(gang: &Gang, workload: &Workload) -> Option<Flaw> {
         }
         _ => return None,
     };
-    Some(Flaw::new(Code::NotOneGang, &["required", "segment"], "each pod is a gang by itself, so the rule keeps nothing together", fix))
+    Some(Flaw::new(
+        Code::NotOneGang,
+        &["required", "segment"],
+        "each pod is a gang by itself, so the rule keeps nothing together",
+        fix,
+    ))
 }
 
 /// The levels that the gang names and no node has.
 fn unlabelled(loader: &Loader, gang: &Gang, topology: &Topology) -> Vec<Flaw> {
     let named = gang.root.walk().flat_map(|group| {
-        let preferred = group.preferred.iter().filter_map(|p| if let Preference::Level(level) = p { Some(level) } else { None });
+        let preferred =
+            group.preferred.iter().filter_map(|p| if let Preference::Level(level) = p { Some(level) } else { None });
         let parts = group.segments.iter().map(|segment| &segment.level).chain(group.ties.iter().map(|tie| &tie.level));
         group.required.iter().chain(preferred).chain(parts)
     });
@@ -120,13 +167,26 @@ fn unlabelled(loader: &Loader, gang: &Gang, topology: &Topology) -> Vec<Flaw> {
         let level = topology.levels().get(topology.depth_of(word)? - 1)?;
         let nodes = || loader.index.world().nodes().map(|view| view.node);
         let open = Vec::from_iter(nodes().filter(|node| {
-            let takes = |shape: &closeranks_engine::Shape| shape.requests.real().all(|(name, amount)| node.allocatable.get(name) >= amount);
-            gang.members.chunk_by(|a, b| a.shape == b.shape).any(|run| run[0].shape.filter.selects(&node.name, &node.labels) && takes(&run[0].shape))
+            let takes = |shape: &closeranks_engine::Shape| {
+                shape.requests.real().all(|(name, amount)| node.allocatable.get(name) >= amount)
+            };
+            gang.members
+                .chunk_by(|a, b| a.shape == b.shape)
+                .any(|run| run[0].shape.filter.selects(&node.name, &node.labels) && takes(&run[0].shape))
         }));
         (!open.is_empty() && open.iter().all(|node| level.value(&node.labels).is_none())).then(|| {
             let label = clipped(&level.label);
-            let message = format!("of the {} that it could use, none has `{label}`, the label of the level `{}`", counted(open.len() as u64, "node"), clipped(word));
-            Flaw::new(Code::UnlabelledLevel, &[word], message, format!("Label the nodes with `{label}`, or name a level that they have."))
+            let message = format!(
+                "of the {} that it could use, none has `{label}`, the label of the level `{}`",
+                counted(open.len() as u64, "node"),
+                clipped(word)
+            );
+            Flaw::new(
+                Code::UnlabelledLevel,
+                &[word],
+                message,
+                format!("Label the nodes with `{label}`, or name a level that they have."),
+            )
         })
     });
     flaws.collect()

@@ -36,13 +36,28 @@ const KEYS: [(&str, Form, Home, &[&str]); 22] = [
     ("closeranks.dev/", Form::Either, Home::Any, &["queue", "gang", "gang-size", "role", "rank"]),
     ("kai.scheduler/", Form::Label, Home::Any, &["queue", "preemptibility"]),
     ("kai.scheduler/", Form::Annotation, Home::Any, &["topology"]),
-    ("kai.scheduler/", Form::Annotation, Home::OwnerOr(RAY), &["topology-required-placement", "topology-preferred-placement"]),
+    (
+        "kai.scheduler/",
+        Form::Annotation,
+        Home::OwnerOr(RAY),
+        &["topology-required-placement", "topology-preferred-placement"],
+    ),
     ("kai.scheduler/", Form::Annotation, Home::OwnerOr(&[]), &["batch-min-member"]),
     ("kai.scheduler/", Form::Annotation, Home::PodOr(LWS), &["segment-size"]),
     ("kai.scheduler/segment-topology-", Form::Annotation, Home::Pod, &["required-placement", "preferred-placement"]),
     ("kai.scheduler/", Form::Label, Home::Pod, &["subgroup-name"]),
-    ("kueue.x-k8s.io/", Form::Label, Home::OwnerOr(SERVING), &["queue-name", "priority-class", "max-exec-time-seconds"]),
-    ("kueue.x-k8s.io/podset-", Form::Annotation, Home::Pod, &["required-topology", "preferred-topology", "unconstrained-topology"]),
+    (
+        "kueue.x-k8s.io/",
+        Form::Label,
+        Home::OwnerOr(SERVING),
+        &["queue-name", "priority-class", "max-exec-time-seconds"],
+    ),
+    (
+        "kueue.x-k8s.io/podset-",
+        Form::Annotation,
+        Home::Pod,
+        &["required-topology", "preferred-topology", "unconstrained-topology"],
+    ),
     ("kueue.x-k8s.io/podset-", Form::Annotation, Home::Pod, &["slice-required-topology", "slice-size", "group-name"]),
     ("kueue.x-k8s.io/podset-", Form::Annotation, Home::Pod, &["slice-required-topology-constraints"]),
     ("kueue.x-k8s.io/", Form::Either, Home::Pod, &["pod-group-name", "pod-group-total-count"]),
@@ -52,11 +67,17 @@ const KEYS: [(&str, Form, Home, &[&str]); 22] = [
     ("scheduling.x-k8s.io/", Form::Label, Home::Pod, &["pod-group"]),
     ("yunikorn.apache.org/", Form::Annotation, Home::Pod, &["task-groups", "task-group-name"]),
     ("alpha.jobset.sigs.k8s.io/", Form::Annotation, Home::OwnerOr(&[]), &["exclusive-topology"]),
-    ("leaderworkerset.sigs.k8s.io/", Form::Annotation, Home::Owner, &["exclusive-topology", "subgroup-exclusive-topology"]),
+    (
+        "leaderworkerset.sigs.k8s.io/",
+        Form::Annotation,
+        Home::Owner,
+        &["exclusive-topology", "subgroup-exclusive-topology"],
+    ),
 ];
 
 /// Real keys that are a slip away from those above.
-const LOOKALIKES: [&str; 3] = ["kueue.x-k8s.io/podset", "scheduling.volcano.sh/group-name", "kueue.x-k8s.io/pod-group-pod-index"];
+const LOOKALIKES: [&str; 3] =
+    ["kueue.x-k8s.io/podset", "scheduling.volcano.sh/group-name", "kueue.x-k8s.io/pod-group-pod-index"];
 /// Of the kinds that people put beside a workload, those that make no pods.
 const PODLESS: [&str; 9] = [
     "Service",
@@ -90,8 +111,11 @@ struct Walker<'a> {
 
 /// Each with the path of its key.
 pub(super) fn find(api_version: &str, kind: &str, object: &Value) -> Vec<(Vec<String>, Flaw)> {
-    let known = KEYS.iter().flat_map(|&(prefix, form, home, words)| words.iter().map(move |word| (format!("{prefix}{word}"), form, home)));
-    let mut walker = Walker { kind, owner: &object["metadata"], known: known.collect(), path: Vec::new(), found: Vec::new() };
+    let known = KEYS
+        .iter()
+        .flat_map(|&(prefix, form, home, words)| words.iter().map(move |word| (format!("{prefix}{word}"), form, home)));
+    let mut walker =
+        Walker { kind, owner: &object["metadata"], known: known.collect(), path: Vec::new(), found: Vec::new() };
     let holder = match kind {
         "Pod" => Holder::BarePod,
         _ if PODLESS.contains(&kind) && !api_version.contains("knative") => Holder::Podless,
@@ -111,7 +135,9 @@ impl Walker<'_> {
             self.judge(value, Holder::JobTemplate);
         }
         let entries = value.as_object().into_iter().flatten().map(|(key, inner)| (key.clone(), inner));
-        for (step, inner) in entries.chain((0usize..).map(|at| at.to_string()).zip(value.as_array().into_iter().flatten())) {
+        for (step, inner) in
+            entries.chain((0usize..).map(|at| at.to_string()).zip(value.as_array().into_iter().flatten()))
+        {
             self.path.push(step);
             self.descend(inner);
             self.path.pop();
@@ -127,11 +153,21 @@ impl Walker<'_> {
                     Some(_) if what == Holder::Podless => {
                         let message = format!("{key} does nothing on a {}, which makes no pods", clipped(self.kind));
                         // Charts put one set of labels on all that they make.
-                        (form == Form::Annotation).then(|| Flaw::new(Code::WrongObject, &[], message, "Move it to the workload."))
+                        (form == Form::Annotation)
+                            .then(|| Flaw::new(Code::WrongObject, &[], message, "Move it to the workload."))
                     }
                     Some(&(_, wanted, _)) if ![form, Form::Either].contains(&wanted) => {
-                        let (other, one) = if wanted == Form::Label { ("labels", "a label") } else { ("annotations", "an annotation") };
-                        let flaw = Flaw::new(Code::WrongObject, &[], format!("{key} is read only as {one}"), format!("Move it under metadata.{other}."));
+                        let (other, one) = if wanted == Form::Label {
+                            ("labels", "a label")
+                        } else {
+                            ("annotations", "an annotation")
+                        };
+                        let flaw = Flaw::new(
+                            Code::WrongObject,
+                            &[],
+                            format!("{key} is read only as {one}"),
+                            format!("Move it under metadata.{other}."),
+                        );
                         (!is_also(&holder["metadata"], other)).then_some(flaw)
                     }
                     Some(_) if what == Holder::PodTemplate && is_also(self.owner, field) => None,
@@ -161,12 +197,18 @@ impl Walker<'_> {
     fn misplaced(&self, key: &str, home: Home, holder: Holder) -> Option<Flaw> {
         let kind = clipped(self.kind);
         let (here, there) = match (home, holder) {
-            (Home::OwnerOr(kinds), Holder::PodTemplate) | (Home::PodOr(kinds), Holder::Owner) if kinds.contains(&self.kind) => {
+            (Home::OwnerOr(kinds), Holder::PodTemplate) | (Home::PodOr(kinds), Holder::Owner)
+                if kinds.contains(&self.kind) =>
+            {
                 return None;
             }
-            (Home::Owner | Home::OwnerOr(_), Holder::PodTemplate) => ("a pod template".into(), format!("the {kind}'s own metadata")),
+            (Home::Owner | Home::OwnerOr(_), Holder::PodTemplate) => {
+                ("a pod template".into(), format!("the {kind}'s own metadata"))
+            }
             (Home::Pod | Home::PodOr(_), Holder::Owner) => (format!("a {kind}"), "the pod template's metadata".into()),
-            (Home::Pod | Home::PodOr(_), Holder::JobTemplate) => ("a Job's template".into(), "the pod template's metadata".into()),
+            (Home::Pod | Home::PodOr(_), Holder::JobTemplate) => {
+                ("a Job's template".into(), "the pod template's metadata".into())
+            }
             _ => return None,
         };
         let message = format!("{key} is on {here}, where the scheduler that defines it does not read it");

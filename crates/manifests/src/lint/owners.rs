@@ -16,7 +16,8 @@ pub(super) fn find(kind: Kind, object: &Value) -> Vec<(Vec<String>, Flaw)> {
         ("batch", "CronJob") => vec![("spec.jobTemplate.spec".to_owned(), &spec["jobTemplate"]["spec"])],
         (_, "JobSet") if spec["failurePolicy"]["maxRestarts"].as_u64().unwrap_or(0) == 0 => {
             let jobs = spec["replicatedJobs"].as_array().into_iter().flatten().enumerate();
-            jobs.map(|(at, job)| (format!("spec.replicatedJobs.{at}.template.spec"), &job["template"]["spec"])).collect()
+            jobs.map(|(at, job)| (format!("spec.replicatedJobs.{at}.template.spec"), &job["template"]["spec"]))
+                .collect()
         }
         _ => Vec::new(),
     };

@@ -5,7 +5,8 @@ use closeranks_engine::{Gang, Group, Minimum, Preference, Segment, Topology};
 
 use super::{Code, Flaw};
 
-const SEGMENTS: &[&str] = &["segment-size", "/segments", "slice-size", "slice-required", "subGroupPolicy", "partitionPolicy"];
+const SEGMENTS: &[&str] =
+    &["segment-size", "/segments", "slice-size", "slice-required", "subGroupPolicy", "partitionPolicy"];
 const MINIMUM: &[&str] = &["min-member", "minMember", "minAvailable", "minReplicas", "min-parallelism"];
 
 pub(super) fn find(gang: &Gang, topology: Option<&Topology>) -> Vec<Flaw> {
@@ -24,11 +25,20 @@ pub(super) fn find(gang: &Gang, topology: Option<&Topology>) -> Vec<Flaw> {
         for segment in &group.segments {
             if let Some(required) = wider(&segment.level) {
                 let message = format!("segments in one {} add nothing to requiring one {required}", segment.level);
-                flaws.push(Flaw::new(Code::NoEffect, SEGMENTS, message, "Give the segments a narrower level, or swap the two."));
+                flaws.push(Flaw::new(
+                    Code::NoEffect,
+                    SEGMENTS,
+                    message,
+                    "Give the segments a narrower level, or swap the two.",
+                ));
             }
         }
         let hard = || group.segments.iter().filter(|segment| segment.required);
-        flaws.extend(hard().find_map(|segment| behind_master(gang, group, segment).or_else(|| across_layout(gang, group, segment))));
+        flaws.extend(
+            hard().find_map(|segment| {
+                behind_master(gang, group, segment).or_else(|| across_layout(gang, group, segment))
+            }),
+        );
         if gang.root.walk().any(|group| matches!(group.minimum, Minimum::Members(1..))) {
             let least = group.ranks.clone().filter(|&rank| mandatory[rank]).count();
             flaws.extend(below_group(gang, group, least, hard().map(|segment| segment.size).min()));
@@ -48,12 +58,21 @@ fn behind_master(gang: &Gang, group: &Group, segment: &Segment) -> Option<Flaw> 
     let (message, fix) = match group.ranks.start {
         _ if !has_master || &*gang.id.kind != "PyTorchJob" || size < 2 || size >= pods => return None,
         1 => (
-            format!("the Master is rank 0, so the Workers' first segment is ranks 1 to {size}, and every group of {size} ranks lies in two"),
-            format!("State `closeranks.dev/segments: {size}@{level}` on the PyTorchJob, which counts the Master, or leave the Master out."),
+            format!(
+                "the Master is rank 0, so the Workers' first segment is ranks 1 to {size}, and every group of {size} ranks lies in two"
+            ),
+            format!(
+                "State `closeranks.dev/segments: {size}@{level}` on the PyTorchJob, which counts the Master, or leave the Master out."
+            ),
         ),
         0 if pods % size == 1 => (
-            format!("the Master is rank 0 of the first segment, so of {pods} pods the last Worker is alone in its segment"),
-            format!("Give it {}, so that with the Master they fill segments of {size}.", counted(pods as u64 - 2, "Worker")),
+            format!(
+                "the Master is rank 0 of the first segment, so of {pods} pods the last Worker is alone in its segment"
+            ),
+            format!(
+                "Give it {}, so that with the Master they fill segments of {size}.",
+                counted(pods as u64 - 2, "Worker")
+            ),
         ),
         _ => return None,
     };
@@ -66,7 +85,9 @@ fn nvlink_group(gang: &Gang, group: &Group) -> Option<(u64, &'static str)> {
     let outer = gang.root.walk().filter(covers).filter(|outer| outer.work.is_some()).last()?;
     let all = outer.ranks.clone().map(|rank| gpus(gang, rank)).fold(0, u64::saturating_add);
     let layout = outer.work.as_ref()?.layout.resolve(all).ok()?;
-    [(layout.expert_span(), "an expert-parallel"), (layout.tensor_span(), "a tensor-parallel")].into_iter().max_by_key(|span| span.0)
+    [(layout.expert_span(), "an expert-parallel"), (layout.tensor_span(), "a tensor-parallel")]
+        .into_iter()
+        .max_by_key(|span| span.0)
 }
 
 fn across_layout(gang: &Gang, group: &Group, segment: &Segment) -> Option<Flaw> {
@@ -74,7 +95,10 @@ fn across_layout(gang: &Gang, group: &Group, segment: &Segment) -> Option<Flaw> 
     let held = each.saturating_mul(segment.size as u64);
     (segment.size < group.ranks.len() && each > 0 && !held.is_multiple_of(span.max(1))).then(|| {
         let message = format!("a segment has {}, so {kind} group of {span} can lie in two", counted(held, "GPU"));
-        let fix = format!("Make the segments a multiple of {} pods, or remove them: the parallelism implies its own.", span.div_ceil(each));
+        let fix = format!(
+            "Make the segments a multiple of {} pods, or remove them: the parallelism implies its own.",
+            span.div_ceil(each)
+        );
         Flaw::new(Code::OutOfStep, SEGMENTS, message, fix)
     })
 }
@@ -83,10 +107,12 @@ fn across_layout(gang: &Gang, group: &Group, segment: &Segment) -> Option<Flaw> 
 fn below_group(gang: &Gang, group: &Group, least: usize, segment: Option<usize>) -> Option<Flaw> {
     let each = gpus(gang, group.ranks.end.checked_sub(1)?).max(1);
     let copy = group.work.as_ref().map(|work| work.layout.with_any_dp().least_gpus().div_ceil(each) as usize);
-    let units = segment.map(|size| (size, "a segment")).into_iter().chain(copy.map(|pods| (pods, "one copy of its model")));
+    let units =
+        segment.map(|size| (size, "a segment")).into_iter().chain(copy.map(|pods| (pods, "one copy of its model")));
     let is_cut = |&(size, _): &(usize, &str)| least < group.ranks.len() && !least.is_multiple_of(size.max(1));
     let (size, unit) = units.filter(is_cut).max()?;
-    let message = format!("its minimum gives {} where {unit} takes {size}, which need each other", counted(least as u64, "pod"));
+    let message =
+        format!("its minimum gives {} where {unit} takes {size}, which need each other", counted(least as u64, "pod"));
     let more = least.next_multiple_of(size).min(group.ranks.len()) - least;
     Some(Flaw::new(Code::MinimumTooLow, MINIMUM, message, format!("Raise the minimum by {more}.")))
 }

@@ -13,16 +13,46 @@ const WARNINGS: [(&str, &str, Option<Code>, &str); 16] = [
     ("nothing to plan", "", None, ""),
     ("NVLink clique", "", None, ""),
     ("this one replaces it", "", Some(Code::NoEffect), "Remove one of the two, or rename it."),
-    ("no kai.scheduler/topology", "placement", Some(Code::NoEffect), "Add the annotation kai.scheduler/topology, with a Topology's name."),
-    ("no kai.scheduler/batch-min-member", "placement", Some(Code::NotOneGang), "Set kai.scheduler/batch-min-member to the number of its pods."),
-    ("has no segment placement", "segment-size", Some(Code::NoEffect), "Add kai.scheduler/segment-topology-required-placement."),
+    (
+        "no kai.scheduler/topology",
+        "placement",
+        Some(Code::NoEffect),
+        "Add the annotation kai.scheduler/topology, with a Topology's name.",
+    ),
+    (
+        "no kai.scheduler/batch-min-member",
+        "placement",
+        Some(Code::NotOneGang),
+        "Set kai.scheduler/batch-min-member to the number of its pods.",
+    ),
+    (
+        "has no segment placement",
+        "segment-size",
+        Some(Code::NoEffect),
+        "Add kai.scheduler/segment-topology-required-placement.",
+    ),
     ("names no tier", "networkTopology", Some(Code::NoEffect), "State the highest tier allowed."),
     ("topology annotations", "kai.", Some(Code::NoEffect), "Keep the annotations of one scheduler."),
-    ("says movable", "disruption", Some(Code::NoEffect), "Remove `movable`, or make its pods with a Job or a JobSet of its own."),
+    (
+        "says movable",
+        "disruption",
+        Some(Code::NoEffect),
+        "Remove `movable`, or make its pods with a Job or a JobSet of its own.",
+    ),
     ("no quota or limit of", "queue", Some(Code::MissingQueue), "Create the queue, or name one that exists."),
-    ("no ResourceFlavor with a topologyName", "podset-", Some(Code::MissingObject), "Set topologyName on a ResourceFlavor of its ClusterQueue."),
+    (
+        "no ResourceFlavor with a topologyName",
+        "podset-",
+        Some(Code::MissingObject),
+        "Set topologyName on a ResourceFlavor of its ClusterQueue.",
+    ),
     ("has the level", "required", Some(Code::UnknownLevel), "Name that Topology in closeranks.dev/topology."),
-    ("no node has the label", "", Some(Code::UnlabelledLevel), "Label the nodes, or take the level out of the Topology."),
+    (
+        "no node has the label",
+        "",
+        Some(Code::UnlabelledLevel),
+        "Label the nodes, or take the level out of the Topology.",
+    ),
 ];
 
 /// A text without the suggestion at its end, and that as a fix.
@@ -30,7 +60,8 @@ fn suggested(text: &str) -> (&str, Option<String>) {
     let text = text.trim_end_matches('.');
     if let Some((problem, meant)) = text.split_once("; did you mean ") {
         (problem, Some(format!("Write {}.", meant.split('?').next().unwrap_or(meant))))
-    } else if let Some((problem, home)) = text.split_once("; it belongs ").filter(|(_, home)| !home.starts_with("to ")) {
+    } else if let Some((problem, home)) = text.split_once("; it belongs ").filter(|(_, home)| !home.starts_with("to "))
+    {
         (problem, Some(format!("Move it so that it is {home}.")))
     } else {
         (text, None)
@@ -54,21 +85,37 @@ pub(super) fn of_reason(reason: &Reason, slips: &[String], blind: Blind) -> Opti
     let (code, near, fix): (_, &[&str], String) = match reason {
         Reason::NoRoom(shortfall) => return Some(of_shortfall(shortfall, slips)),
         Reason::Malformed { .. } => (Code::Malformed, &[], "Correct it; the gang is refused until then.".into()),
-        Reason::Unsupported { .. } => (Code::Unsupported, &[], "Remove it, or leave this workload to the scheduler that it names.".into()),
-        Reason::UnknownLevel { known, .. } => (Code::UnknownLevel, &[], format!("Name one of {}, or add the level to the Topology.", known.join(", "))),
-        Reason::UnknownTopology { .. } => (Code::UnknownLevel, &[], "Create that Topology, or name one that exists.".into()),
-        Reason::UnknownQueue { .. } => (Code::MissingQueue, &["queue"], "Create the queue, or name one that exists.".into()),
+        Reason::Unsupported { .. } => {
+            (Code::Unsupported, &[], "Remove it, or leave this workload to the scheduler that it names.".into())
+        }
+        Reason::UnknownLevel { known, .. } => {
+            (Code::UnknownLevel, &[], format!("Name one of {}, or add the level to the Topology.", known.join(", ")))
+        }
+        Reason::UnknownTopology { .. } => {
+            (Code::UnknownLevel, &[], "Create that Topology, or name one that exists.".into())
+        }
+        Reason::UnknownQueue { .. } => {
+            (Code::MissingQueue, &["queue"], "Create the queue, or name one that exists.".into())
+        }
         Reason::InvalidQueue { .. } => (Code::QueueRefuses, &["queue"], "Correct the queue, or name another.".into()),
-        Reason::NotAdmitted { .. } => (Code::QueueRefuses, &["queue"], "Name a queue that takes this namespace, or have it added.".into()),
-        Reason::OverLimit(_) => (Code::QueueRefuses, &["queue"], "Make the gang smaller, or have the limit raised.".into()),
-        Reason::OverQuota(_) => (Code::QueueRefuses, &["queue"], "Make the gang smaller or preemptible, or have the quota raised.".into()),
+        Reason::NotAdmitted { .. } => {
+            (Code::QueueRefuses, &["queue"], "Name a queue that takes this namespace, or have it added.".into())
+        }
+        Reason::OverLimit(_) => {
+            (Code::QueueRefuses, &["queue"], "Make the gang smaller, or have the limit raised.".into())
+        }
+        Reason::OverQuota(_) => {
+            (Code::QueueRefuses, &["queue"], "Make the gang smaller or preemptible, or have the quota raised.".into())
+        }
         Reason::Awaiting { culprit, what } if what.contains("Queue") => {
             (Code::MissingQueue, &[culprit], "Create the queue, or name one that exists.".into())
         }
         Reason::Awaiting { .. } => (Code::MissingObject, &[], "Create it, or add it to the input if it exists.".into()),
-        Reason::MembersMissing { .. } => {
-            (Code::NotOneGang, &["size", "count", "min"], "Make every pod name the same gang, or lower its stated size.".into())
-        }
+        Reason::MembersMissing { .. } => (
+            Code::NotOneGang,
+            &["size", "count", "min"],
+            "Make every pod name the same gang, or lower its stated size.".into(),
+        ),
         _ => return None,
     };
     let text = reason.to_string();
@@ -79,19 +126,36 @@ pub(super) fn of_reason(reason: &Reason, slips: &[String], blind: Blind) -> Opti
 }
 
 fn of_shortfall(shortfall: &Shortfall, slips: &[String]) -> Flaw {
-    let message = format!("even on an empty cluster, i{}", shortfall.to_string().trim_start_matches('I').trim_end_matches('.'));
-    let smaller = |most: u32| if most > 0 { format!("Ask for at most {} together, or", counted(most, "pod")) } else { "Check its requests, or".into() };
-    let (code, near, fix): (_, &[&str], _) = match (&shortfall.limit, slips.first().map(|slip| suggested(slip))) {
-        (_, Some((slip, fix))) => (Code::NeverFits, &[], format!("Note that {slip}. {}", fix.unwrap_or("Ask for what the nodes have.".into()))),
-        _ if shortfall.derived.is_some() => (Code::SegmentTooLarge, &["parallelism"], "Make that group smaller, or the gang.".into()),
-        (Limit::Segments { level, size, fits: 0, .. }, _) => {
-            (Code::SegmentTooLarge, &["segment", "slice", "Policy"], format!("Make the segments smaller than {size} pods, or name a wider level than {level}."))
+    let message =
+        format!("even on an empty cluster, i{}", shortfall.to_string().trim_start_matches('I').trim_end_matches('.'));
+    let smaller = |most: u32| {
+        if most > 0 {
+            format!("Ask for at most {} together, or", counted(most, "pod"))
+        } else {
+            "Check its requests, or".into()
         }
+    };
+    let (code, near, fix): (_, &[&str], _) = match (&shortfall.limit, slips.first().map(|slip| suggested(slip))) {
+        (_, Some((slip, fix))) => (
+            Code::NeverFits,
+            &[],
+            format!("Note that {slip}. {}", fix.unwrap_or("Ask for what the nodes have.".into())),
+        ),
+        _ if shortfall.derived.is_some() => {
+            (Code::SegmentTooLarge, &["parallelism"], "Make that group smaller, or the gang.".into())
+        }
+        (Limit::Segments { level, size, .. }, _) => (
+            Code::SegmentTooLarge,
+            &["segment", "slice", "Policy"],
+            format!("Make the segments smaller than {size} pods, or name a wider level than {level}."),
+        ),
         (Limit::Domain { level, best, .. }, _) => {
             let fix = format!("{} name a wider level than {level}.", smaller(best.as_ref().map_or(0, |best| best.1)));
             (Code::SegmentTooLarge, &["required", "segment", "slice", "Topology"], fix)
         }
-        (Limit::Cluster { fits, .. } | Limit::Related { fits, .. }, _) => (Code::NeverFits, &[], format!("{} add nodes that it can use.", smaller(*fits))),
+        (Limit::Cluster { fits, .. } | Limit::Related { fits, .. }, _) => {
+            (Code::NeverFits, &[], format!("{} add nodes that it can use.", smaller(*fits)))
+        }
         _ => (Code::NeverFits, &["segment", "required"], "Make the gang smaller, or widen its rules.".into()),
     };
     Flaw::new(code, near, message, fix)

@@ -132,7 +132,11 @@ fn volumes_that_several_nodes_reach_go_to_one_claim_each() {
 
 #[test]
 fn a_pod_with_two_claims_goes_where_there_are_two_volumes() {
-    let volumes = [volume("v0", "5Gi", (HOST, "a0"), ""), volume("v1", "5Gi", (HOST, "b1"), ""), volume("v2", "1Gi", (RACK, "b"), "")];
+    let volumes = [
+        volume("v0", "5Gi", (HOST, "a0"), ""),
+        volume("v1", "5Gi", (HOST, "b1"), ""),
+        volume("v2", "1Gi", (RACK, "b"), ""),
+    ];
     let mounts = "volumes: [{persistentVolumeClaim: {claimName: small}}, {persistentVolumeClaim: {claimName: large}}]";
     let claims = [claim("small", &wish("1Gi", "ReadWriteOnce")), claim("large", &wish("5Gi", "ReadWriteOnce"))];
     let objects = [&volumes[..], &claims, &[class(BY_HAND, ""), pod("p", "", mounts, "")]].concat();

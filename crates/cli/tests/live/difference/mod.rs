@@ -24,6 +24,7 @@ fn ask_closeranks(cluster: &Cluster, pods: &[Value]) -> BTreeMap<String, (bool, 
     let mut command = Command::new(BINARY);
     command.args(["plan", "--live", "-o", "json", "--kubeconfig"]).arg(cluster.kubeconfig()).arg("-f").arg(file);
     let output = command.output().expect("the program starts");
+    assert!(!String::from_utf8_lossy(&output.stderr).contains("cannot be read"), "{output:?}");
     let plan: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
     let verdict = |w: &Value| Some((w["name"].as_str()?.to_owned(), (w["state"] == "placed", w["reason"].clone())));
     plan["workloads"].as_array().into_iter().flatten().filter_map(verdict).collect()

@@ -57,7 +57,8 @@ impl Storage {
 
     pub(super) fn smallest_for<'a>(&'a self, ask: &'a Ask, node: &Node, taken: &[&Name]) -> Option<&'a Name> {
         let hosts = [node.labels.get(HOST_LABEL).cloned(), None];
-        let reached = |host| self.free_for(ask, host).find(|(name, v)| !taken.contains(name) && v.is_reached_from(node));
+        let reached =
+            |host| self.free_for(ask, host).find(|(name, v)| !taken.contains(name) && v.is_reached_from(node));
         hosts.iter().filter_map(reached).min_by_key(|(name, volume)| (volume.bytes, *name)).map(|(name, _)| name)
     }
 

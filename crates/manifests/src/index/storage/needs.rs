@@ -70,7 +70,8 @@ impl Index {
                     return Err(awaiting(format!("PersistentVolumeClaim {name}, which {lack}")));
                 }
             }
-            unsettled.extend(key.as_ref().zip(claim).and_then(|(key, claim)| self.storage.unsettled(key, claim)).cloned());
+            unsettled
+                .extend(key.as_ref().zip(claim).and_then(|(key, claim)| self.storage.unsettled(key, claim)).cloned());
             if let Some(Err(why)) = claim.filter(|claim| !claim.is_bound).map(|claim| &claim.ask.selector) {
                 return Err(malformed(mount.field(), format!("Its PersistentVolumeClaim's {why}")));
             }
@@ -95,7 +96,8 @@ impl Index {
         };
         let mut names = Vec::from_iter(self.nodes.values().filter(serves).map(|node| node.name.clone()));
         names.sort();
-        (names.len() < self.nodes.len()).then(|| vec![vec![Requirement { subject: Subject::NodeName, test: Test::In(names) }]])
+        (names.len() < self.nodes.len())
+            .then(|| vec![vec![Requirement { subject: Subject::NodeName, test: Test::In(names) }]])
     }
 
     /// The error completes "which …".
@@ -174,7 +176,8 @@ impl Storage {
             let resource = self.counted.borrow_mut().entry(ask.clone()).or_insert_with(resource).clone();
             return Arc::make_mut(needs).requests.add(&Resources::from_iter([(resource, 1)]));
         }
-        let reach = self.reach.borrow_mut().entry(vec![ask.clone()]).or_insert_with(|| self.reach_of(ask, class)).clone();
+        let reach =
+            self.reach.borrow_mut().entry(vec![ask.clone()]).or_insert_with(|| self.reach_of(ask, class)).clone();
         reach.into_iter().for_each(|terms| confine(needs, &format!("a {size}volume of class {name}"), terms));
     }
 

@@ -1,0 +1,197 @@
+//! `closeranks lint` on files.
+
+use serde_json::{Value, json};
+
+use crate::support::{node, run};
+
+const POD: &str = "schedulerName: closeranks, containers: [{resources: {limits: {nvidia.com/gpu: 4}}}]";
+const KAI_POD: &str = "schedulerName: kai-scheduler, containers: [{resources: {limits: {nvidia.com/gpu: 4}}}]";
+
+/// Two racks of four nodes.
+fn cluster() -> String {
+    let nodes = (0..8).map(|at| format!("--- {}", node(&format!("n{at}"), if at < 4 { "a" } else { "b" })));
+    let topology = {
+        let levels = "[{name: rack, nodeLabel: nvidia.com/gpu.clique, link: nvlink}]";
+        format!(
+            "--- {{apiVersion: closeranks.dev/v1alpha1, kind: Topology, metadata: {{name: default}}, spec: {{levels: {levels}}}}}\n"
+        )
+    };
+    nodes.chain([topology]).collect()
+}
+
+fn job(metadata: &str, spec: &str, template: &str, pod: &str) -> String {
+    let spec = format!("{spec} template: {{metadata: {{{template}}}, spec: {{{pod}}}}}");
+    format!("{{apiVersion: batch/v1, kind: Job, metadata: {{name: j, {metadata}}}, spec: {{{spec}}}}}")
+}
+
+fn indexed(pods: u32) -> String {
+    format!("parallelism: {pods}, completions: {pods}, completionMode: Indexed, backoffLimit: 99,")
+}
+
+fn ruled(pods: u32, rules: &str) -> String {
+    job(&format!("annotations: {{{rules}}}"), &indexed(pods), "", POD)
+}
+
+fn pytorch(own: &str, workers: u32, theirs: &str, policy: &str) -> String {
+    let role = |pods, notes| {
+        format!("{{replicas: {pods}, template: {{metadata: {{annotations: {{{notes}}}}}, spec: {{{POD}}}}}}}")
+    };
+    let spec = format!("{policy} pytorchReplicaSpecs: {{Master: {}, Worker: {}}}", role(1, ""), role(workers, theirs));
+    format!(
+        "{{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {{name: j, annotations: {{{own}}}}}, spec: {{{spec}}}}}"
+    )
+}
+
+fn findings(input: &str) -> Vec<Value> {
+    let ran = run("lint -f - -o json", input);
+    let findings = ran.json()["findings"].as_array().cloned().expect("findings is a list");
+    assert_eq!(ran.status, i32::from(!findings.is_empty()), "{}", ran.err);
+    findings
+}
+
+#[test]
+fn each_mistake_has_one_finding_with_its_position_and_its_fix() {
+    let (required, segments) = ("closeranks.dev/required", "closeranks.dev/segments");
+    let rack = "annotations: {closeranks.dev/required: rack}";
+    let kai = "kai.scheduler/topology: default, kai.scheduler/topology-required-placement: rack";
+    let deployment = format!(
+        "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: j}}, spec: {{replicas: 3, template: {{metadata: {{{rack}}}, spec: {{{POD}}}}}}}}}"
+    );
+    let bare = format!(
+        "{{apiVersion: v1, kind: Pod, metadata: {{name: j, annotations: {{closeranks.dev/gang: g, closeranks.dev/gang-size: '2'}}}}, spec: {{{POD}}}}}"
+    );
+    for (object, code, at, fix) in [
+        (job(rack, &indexed(2), "", "containers: [{}]"), "wrong_scheduler", required, "schedulerName: closeranks"),
+        (job("", "", "", "schedulerName: closerank"), "wrong_scheduler", "schedulerName", "schedulerName: closeranks"),
+        (job(rack, &indexed(2), "", KAI_POD), "wrong_scheduler", "schedulerName", "schedulerName: closeranks"),
+        (
+            job("labels: {closeranks.dev/queue: absent}", "", "", POD),
+            "missing_queue",
+            "closeranks.dev/queue",
+            "Create the queue",
+        ),
+        (deployment, "not_one_gang", required, "closeranks.dev/gang"),
+        (bare, "not_one_gang", "closeranks.dev/gang-size", "lower its stated size"),
+        (
+            job(&format!("annotations: {{{kai}}}"), &indexed(2), "", KAI_POD),
+            "not_one_gang",
+            "kai.scheduler/topology-req",
+            "batch-min-member",
+        ),
+        (
+            ruled(8, &format!("{segments}: 4@rack, closeranks.dev/min-members: '3'")),
+            "minimum_too_low",
+            "closeranks.dev/min",
+            "by 1",
+        ),
+        (
+            ruled(8, "closeranks.dev/parallelism: tp=16, closeranks.dev/min-members: '2'"),
+            "minimum_too_low",
+            "closeranks.dev/min",
+            "by 2",
+        ),
+        (
+            pytorch("", 3, "", "runPolicy: {schedulingPolicy: {minAvailable: 2}},"),
+            "minimum_too_low",
+            "minAvailable",
+            "set it to 4",
+        ),
+        (ruled(2, &format!("{required}: rakc")), "unknown_level", required, "Write `rack`"),
+        (
+            ruled(2, "closeranks.dev/requierd: rack"),
+            "misspelt",
+            "closeranks.dev/requierd",
+            "Write `closeranks.dev/required`",
+        ),
+        (job("labels: {kueue.x-k8s.io/queue-nmae: q}", "", "", POD), "misspelt", "kueue", "kueue.x-k8s.io/queue-name"),
+        (job("labels: {closeranks.dev/required: rack}", "", "", POD), "wrong_object", required, "metadata.annotations"),
+        (job("annotations: {kai.scheduler/queue: q}", "", "", KAI_POD), "wrong_object", "kai", "metadata.labels"),
+        (
+            job("", "", "annotations: {kai.scheduler/batch-min-member: '1'}", KAI_POD),
+            "wrong_object",
+            "kai",
+            "the Job's own metadata",
+        ),
+        (
+            format!("{{apiVersion: v1, kind: Service, metadata: {{name: j, {rack}}}}}"),
+            "wrong_object",
+            required,
+            "to the workload",
+        ),
+        (ruled(6, &format!("{required}: rack")), "segment_too_large", required, "at most 4 pods"),
+        (ruled(8, &format!("{segments}: 5@rack")), "segment_too_large", segments, "wider level than rack"),
+        (ruled(9, ""), "never_fits", "{apiVersion", "at most 8 pods"),
+        (job("", "parallelism: 8,", "", POD), "fragile", "spec", "podFailurePolicy"),
+        (job("", "parallelism: 2, backoffLimit: 0,", "", POD), "fragile", "backoffLimit", "to 2 or more"),
+        (pytorch("", 4, &format!("{segments}: 2@rack"), ""), "out_of_step", segments, "2@rack` on the PyTorchJob"),
+        (pytorch(&format!("{segments}: 2@rack"), 4, "", ""), "out_of_step", segments, "Give it 3 Workers"),
+        (
+            ruled(8, &format!("{segments}: 2@rack, closeranks.dev/parallelism: tp=16")),
+            "out_of_step",
+            segments,
+            "multiple of 4 pods",
+        ),
+        (
+            job(&format!("annotations: {{{segments}: 2@rack}}"), "parallelism: 4,", "", POD),
+            "out_of_step",
+            "spec",
+            "Indexed",
+        ),
+        (
+            ruled(1, &format!("{required}: host, closeranks.dev/preferred: rack")),
+            "no_effect",
+            "closeranks.dev/pref",
+            "narrower",
+        ),
+    ] {
+        let text = format!("--- {object}");
+        let found = findings(&format!("{text}\n{}", cluster()));
+        assert_eq!(Vec::from_iter(found.iter().map(|finding| &finding["code"])), [code], "{object}\n{found:#?}");
+        assert_eq!((&found[0]["line"], &found[0]["name"]), (&json!(1), &json!("j")), "{object}");
+        let rest = &text[found[0]["column"].as_u64().unwrap() as usize - 1..];
+        assert!(rest.starts_with(at), "{code} points at {rest}");
+        assert!(found[0]["fix"].as_str().unwrap().contains(fix), "{found:#?}");
+    }
+}
+
+#[test]
+fn a_level_that_nodes_lack_is_found_on_the_topology_and_on_the_job() {
+    let input = cluster().replace("levels: [", "levels: [{name: block, nodeLabel: example.com/block},");
+    let found = findings(&format!("--- {}\n{input}", ruled(2, "closeranks.dev/preferred: block")));
+    let summary = Vec::from_iter(found.iter().map(|finding| json!([finding["code"], finding["kind"]])));
+    assert_eq!(summary, [json!(["unlabelled_level", "Job"]), json!(["unlabelled_level", "Topology"])]);
+}
+
+#[test]
+fn sound_manifests_have_no_findings() {
+    let ignoring =
+        "podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}, parallelism: 8,";
+    let kai = "kai.scheduler/topology: default, kai.scheduler/topology-required-placement: rack, kai.scheduler/batch-min-member: '2'";
+    for object in [
+        ruled(8, "closeranks.dev/segments: 4@rack, closeranks.dev/min-members: '4', closeranks.dev/parallelism: tp=8"),
+        job("", ignoring, "", POD),
+        job(&format!("annotations: {{{kai}}}"), &indexed(2), "", KAI_POD),
+        job("labels: {example.com/queue: x}", "parallelism: 64,", "", "containers: [{}]"),
+        pytorch("closeranks.dev/segments: 2@rack", 3, "", ""),
+    ] {
+        assert_eq!(findings(&format!("--- {object}\n{}", cluster())), [""; 0], "{object}");
+    }
+}
+
+#[test]
+fn a_job_by_itself_is_judged_only_by_what_it_says() {
+    let sound =
+        job("labels: {closeranks.dev/queue: q}, annotations: {closeranks.dev/required: block}", &indexed(64), "", POD);
+    let ran = run("lint -f -", &sound);
+    assert_eq!((ran.status, ran.out.as_str()), (0, "No findings.\n"));
+    assert!(ran.err.contains("not checked: sizes, levels, queues"), "{}", ran.err);
+
+    let ran = run("lint -f -", &sound.replace("required: block", "segments: \"\\e[2J\""));
+    assert_eq!(ran.status, 1);
+    assert!(
+        ran.out.contains(":1:") && ran.out.contains("[malformed]\n  fix: ") && !ran.out.contains('\x1b'),
+        "{}",
+        ran.out
+    );
+    assert_eq!(run("lint -f -", "kind: [").status, 2);
+}
