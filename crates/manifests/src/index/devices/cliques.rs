@@ -105,7 +105,10 @@ impl Index {
             return;
         }
         if gang.has_pending() && used.is_empty() {
-            warnings.push(format!("it waits for one NVLink clique, since its pods share {what}; state closeranks.dev/preferred to let it span several"));
+            warnings.push(format!(
+                "its pods share {what}, so they need room in one NVLink clique; state closeranks.dev/preferred to let \
+                 them span several"
+            ));
         }
         let is_tied = keep_together(gang, ranks, CLIQUE, depth.is_some(), what);
         if let Some(clique) = used.first().copied().flatten().filter(|_| !is_tied) {

@@ -35,7 +35,7 @@ fn a_gang_is_split_only_if_it_says_so_or_must_be() {
     let cluster = [racks(&[4, 4]), ["a0", "a1", "b0", "b1"].map(running).into()].concat();
     let waiting = planned(&cluster, 4, "");
     assert_eq!(waiting.racks("j"), "----");
-    assert_has(&waiting.warnings().concat(), "waits for one NVLink clique");
+    assert_has(&waiting.warnings().concat(), "need room in one NVLink clique");
 
     for (annotations, is_warned) in [
         ("closeranks.dev/preferred: rack", true),
