@@ -109,7 +109,8 @@ impl<'a> Draft<'a> {
             group.leave_out_short(warnings);
         }
         let wanted = in_all.saturating_sub(group.needs().0);
-        let rest = wanted.saturating_sub(group.raise(wanted));
+        let rest =
+            [false, true].into_iter().fold(wanted, |rest, at_least| rest.saturating_sub(group.raise(rest, at_least)));
         if let Some(Draft { least: Least::Pods(least), .. }) = group.parts.last_mut() {
             *least += rest;
         }
@@ -160,24 +161,28 @@ impl<'a> Draft<'a> {
         self.parts.iter_mut().for_each(|part| part.leave_out_short(warnings));
     }
 
-    /// Asks for about so many more of the pods that are there, and returns how many.
-    fn raise(&mut self, wanted: usize) -> usize {
-        let (size, mut gained) = (self.size(), 0);
+    /// Asks for more of the pods that are there, and returns how many. With `at_least`, a whole subgroup may be more
+    /// than is wanted.
+    fn raise(&mut self, wanted: usize, at_least: bool) -> usize {
+        let (size, mut gained, mut needed) = (self.size(), 0, self.parts.len());
         match &mut self.least {
             Least::Pods(least) => {
                 gained = size.saturating_sub(*least).min(wanted);
                 *least += gained;
             }
             Least::Branches(least) => {
-                while gained < wanted
-                    && let Some(part) = self.parts.get(*least)
+                while let Some((next, _)) = self.parts.get(*least).map(Draft::needs)
+                    && gained < wanted
+                    && (at_least || next <= wanted - gained)
                 {
-                    (gained, *least) = (gained.saturating_add(part.needs().0), *least + 1);
+                    (gained, *least) = (gained.saturating_add(next), *least + 1);
                 }
+                needed = *least;
             }
             Least::All => {}
         }
-        self.parts.iter_mut().fold(gained, |gained, part| gained + part.raise(wanted.saturating_sub(gained)))
+        let parts = self.parts.iter_mut().take(needed);
+        parts.fold(gained, |gained, part| gained + part.raise(wanted.saturating_sub(gained), at_least))
     }
 
     /// Gives each leaf the seats that its minimum lacks, and drops the parts that have none.
