@@ -1,6 +1,6 @@
 //! Group objects in files.
 
-use closeranks_documents::{Document, Error};
+use closeranks_documents::{Document, Error, Warning};
 use closeranks_engine::{GangId, MAX_MEMBERS};
 
 use super::{Loader, Origin};
@@ -17,6 +17,11 @@ impl Loader {
 
     pub(super) fn note_group(&mut self, key: &Key, record: &mut Record, document: &Document) -> Result<(), Error> {
         let Kind::Group(kind) = key.kind else { return Ok(()) };
+        let is_owner = matches!(kind, GroupKind::VolcanoJob | GroupKind::PodCliqueSet);
+        if is_owner && record.spec.iter().chain(record.held.values()).all(|spec| spec.is_empty()) {
+            let message = format!("{key} has no pods, so there is nothing to plan for it");
+            self.warnings.push(Warning { location: document.location(), message });
+        }
         let own = record.spec.iter().map(|spec| (GroupId::of(kind, &key.namespace, &key.name), spec));
         let foreseen = record.held.iter().filter(|_| kind == GroupKind::PodCliqueSet);
         let foreseen = foreseen.map(|(name, spec)| (GroupId::of(GroupKind::PodGang, &key.namespace, name), spec));

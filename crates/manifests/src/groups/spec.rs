@@ -109,6 +109,11 @@ impl Spec {
         self.root.walk().any(|branch| matches!(branch.filling, Filling::Declared(..)))
     }
 
+    /// Whether it has neither members of its own nor a mistake to report.
+    pub fn is_empty(&self) -> bool {
+        self.stated_size() == 0 && self.head.rules.obstacle.is_none()
+    }
+
     /// At least as many members as it has before anything names it.
     pub fn stated_size(&self) -> usize {
         let size = |branch: &Branch| match (&branch.filling, branch.least) {

@@ -43,9 +43,7 @@ fn a_rule_that_is_not_supported_is_named() {
     for (key, value) in [
         ("kueue.x-k8s.io/podset-required-topology", "rack"),
         ("kueue.x-k8s.io/podset-preferred-topology", "rack"),
-        ("scheduling.k8s.io/group-name", "g"),
         ("volcano.sh/network-topology-mode", "hard"),
-        ("pod-group-name", "pg-1"),
         ("gpu-fraction", "'0.5'"),
     ] {
         let why = plan(&racks(&[1]), &[pod("p", &format!("annotations: {{{key}: {value}}}"), WHOLE, "")]).why("p");
@@ -89,7 +87,6 @@ fn kinds_are_passed_over_mentioned_or_corrected() {
         "apps/v1 DaemonSet",
         "batch.volcano.sh/v1alpha1 Job",
         "ray.io/v1 RayCronJob",
-        "scheduling.run.ai/v2alpha2 PodGroup",
         "scheduling.run.ai/v2 Queue",
         "scheduling.volcano.sh/v1beta1 Queue",
     ] {

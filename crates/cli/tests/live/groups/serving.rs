@@ -53,7 +53,7 @@ fn a_kai_group_spans_a_deployment_and_a_stateful_set(stage: &Stage) -> Value {
         let spec = json!({"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template});
         object("apps/v1", kind, name, spec)
     };
-    stage.create(&foreign_pod("blocker", 8, "kai1-0"));
+    stage.create(&foreign_pod("blocker", 8, "kai1-00"));
     stage.create(&owner("Deployment", "prefill", 2));
     stage.wait_until_told("prefill", 2, "waits for the PodGroup `serve`");
     let spec = json!({"queue": "default-queue", "subGroups": [subgroup("prefill", 2), subgroup("decode", 3)]});
