@@ -1,6 +1,6 @@
 //! The one form that every dialect's group is translated into.
 
-use closeranks_engine::{Name, Reason, Requirement};
+use closeranks_engine::{Millis, Name, Reason, Requirement};
 
 use crate::api::Meta;
 use crate::rules::{Stated, worst};
@@ -15,6 +15,8 @@ pub(crate) struct Spec {
     pub sorting: Sorting,
     /// The controller that made the object.
     pub maker: Option<Maker>,
+    /// How long after its first pod is bound the room of stand-ins is kept.
+    pub patience: Option<Millis>,
     /// It asks for nothing, so its pods go as they would without it.
     pub is_void: bool,
 }

@@ -1,6 +1,6 @@
 //! YuniKorn's task groups. An application's first pod describes them all, so room is kept for pods that it will make.
 
-use closeranks_engine::Reason;
+use closeranks_engine::{Millis, Reason};
 use serde::Deserialize;
 
 use super::joins::tag;
@@ -13,6 +13,7 @@ use crate::template::Template;
 
 const TASK_GROUPS: &str = "yunikorn.apache.org/task-groups";
 const TASK_GROUP: &str = "yunikorn.apache.org/task-group-name";
+const PARAMETERS: &str = "yunikorn.apache.org/schedulingPolicyParameters";
 const APPLICATION: [&str; 3] = ["yunikorn.apache.org/app-id", "applicationId", "spark-app-selector"];
 /// At the end of an application's id, it makes each pod an application of its own.
 const UNIQUE: &str = "-uniqueautogen";
@@ -50,10 +51,16 @@ pub(super) fn task_groups(meta: &Meta, reader: &mut Reader) -> Option<Spec> {
             // For a pod that describes the groups and is in none.
             branches.push(Branch::default());
             let root = Branch::whole(Least::All, Stated::default(), branches);
-            Spec { root, sorting: Sorting::ByName(TASK_GROUP), ..Spec::default() }
+            Spec { root, patience: Some(patience(meta)), sorting: Sorting::ByName(TASK_GROUP), ..Spec::default() }
         }
         Err(mistake) => Spec::default().refused(mistake),
     })
+}
+
+fn patience(meta: &Meta) -> Millis {
+    let mut parameters = tag(meta, PARAMETERS).unwrap_or_default().split_whitespace();
+    let stated = parameters.find_map(|one| one.strip_prefix("placeholderTimeoutInSeconds=")?.parse::<u32>().ok());
+    Millis::from(stated.filter(|&seconds| seconds > 0).unwrap_or(900)) * 1000
 }
 
 fn branches(json: &str, reader: &mut Reader) -> Result<Vec<Branch>, Reason> {

@@ -60,10 +60,9 @@ fn a_kai_group_spans_a_deployment_and_a_stateful_set(stage: &Stage) -> Value {
     let group = stage.create(&object(KAI, "PodGroup", "serve", spec));
     stage.wait_until_told("prefill", 2, "Only 2 of the 5 pods");
 
-    let mut decode = owner("StatefulSet", "decode", 3);
-    decode["spec"]["podManagementPolicy"] = json!("Parallel");
-    stage.create(&decode);
-    stage.wait_until_told("decode", 3, "room for");
+    // It makes each pod only once the one before is ready.
+    stage.create(&owner("StatefulSet", "decode", 3));
+    stage.wait_until_told("decode", 1, "room for");
     assert_eq!(stage.ever_bound("prefill"), [""; 0]);
     stage.remove_pod("blocker");
     stage.expect_in_rack("decode", 3, "kai1");

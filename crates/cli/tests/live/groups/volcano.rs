@@ -47,7 +47,7 @@ fn phase(stage: &Stage, group: &Value) -> Value {
 /// A Job of two workers and then a launcher, and its PodGroup.
 fn submit(stage: &Stage, name: &str, scheduler: &str) -> (Value, Value) {
     let mut template = json!({"spec": pod(name, 8, "job").build()["spec"]});
-    template["spec"]["schedulerName"] = Value::Null;
+    template["spec"].as_object_mut().expect("a spec is a map").remove("schedulerName");
     let tasks = json!([
         {"name": "launcher", "replicas": 1, "minAvailable": 1, "dependsOn": {"name": ["worker"]}, "template": template},
         {"name": "worker", "replicas": 2, "minAvailable": 2, "template": template},

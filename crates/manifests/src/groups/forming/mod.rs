@@ -5,6 +5,8 @@
 
 mod draft;
 mod lineup;
+mod loose;
+mod roles;
 mod shares;
 
 use closeranks_engine::{GangId, MAX_MEMBERS, Millis, Name, Reason, Survival};
@@ -38,6 +40,8 @@ pub(crate) struct Joiner<'a> {
     pub phase: Phase,
     pub has_node: bool,
     pub created: Option<Millis>,
+    /// The name of its Deployment or StatefulSet.
+    pub owner: Option<&'a str>,
 }
 
 /// A pod's seat in the workload that was formed. Without a role it has none.
@@ -62,6 +66,8 @@ pub(crate) struct Setting<'a> {
     pub blank: &'a Template,
     /// No more will come than is there.
     pub is_final: bool,
+    /// Room is kept no longer for pods that have not come.
+    pub has_waited: bool,
 }
 
 impl Joiner<'_> {
@@ -79,7 +85,8 @@ pub(crate) fn form(spec: &Spec, parties: &[Party], setting: &Setting) -> Formed 
     let mut draft = Draft::of(spec, &mut shares);
     let has_begun = draft.has_begun();
     // A controller may count pods in its group that are no members here, such as one that only submits the job.
-    if owner.is_some() && spec.maker.as_ref().is_some_and(|maker| maker.name == parties[0].id.name) {
+    let is_derived = owner.is_some() && spec.maker.as_ref().is_some_and(|maker| maker.name == parties[0].id.name);
+    if is_derived || setting.has_waited {
         draft.ask_no_more();
     }
     let mut warnings = std::mem::take(&mut shares.warnings);

@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use closeranks_engine::text::natural_order;
 use closeranks_engine::{Name, Reason, Tie};
 use rustc_hash::FxHashMap;
 
+use super::loose::loose_shares;
+use super::roles::{limited, position, role_of, slice, templates};
 use super::{Joiner, Party, Place, Setting};
-use crate::groups::{Branch, Family, Filling, Sorting, Spec};
+use crate::groups::{Branch, Filling, Sorting, Spec};
 use crate::kind::Key;
 use crate::membership::Owner;
 use crate::pod::Phase;
 use crate::rules::{Stated, clipped, malformed, worst};
 use crate::selector::selects;
 use crate::template::Template;
-use crate::workloads::{Progress, Role, Runs, Sizing, Start, Workload};
+use crate::workloads::{Progress, Role, Runs, Sizing, Workload};
 
 /// A leaf's name and, below a split, the values that its pods have. `None` is beside the group, outside its rules.
 pub(super) type Leaf = Option<(Name, Name)>;
@@ -78,7 +79,7 @@ impl Share {
         self.roles.iter().map(Role::count).fold(0, usize::saturating_add)
     }
 
-    fn seat(&mut self, pod: &Joiner, role: usize, copy: u32, index: Option<u32>) {
+    pub fn seat(&mut self, pod: &Joiner, role: usize, copy: u32, index: Option<u32>) {
         self.has_begun |= pod.has_node && pod.phase == Phase::Active;
         self.pods.push((pod.key.clone(), role, Place { role: Name::default(), copy, index }));
     }
@@ -172,6 +173,9 @@ impl Sorter<'_> {
         party.pods.iter().for_each(|pod| role_of(&workload, pod).into_iter().for_each(|role| pods[role].push(pod)));
         if let (Sizing::Surge, Some(role), Some(pods)) = (workload.sizing, workload.roles.last_mut(), pods.last()) {
             role.size = role.size.max(pods.iter().filter(|pod| pod.phase == Phase::Active).count());
+            // Once it runs, only its group says how many pods it needs.
+            let runs = pods.iter().any(|pod| pod.has_node);
+            workload.rules.minimum = workload.rules.minimum.or(runs.then_some((1, "replicas")));
         }
         let is_named = workload.roles.iter().flat_map(templates).any(|(_, template)| template.joins.group.is_some());
         let cuts = workload.roles.iter().zip(&pods).map(|(role, pods)| self.cut(role, pods, is_named));
@@ -252,7 +256,7 @@ impl Sorter<'_> {
                 _ => cuts.push((from..to, leaf)),
             }
         }
-        let is_indexed = matches!(role.progress, Progress::Indexed { .. });
+        let is_indexed = !matches!(role.progress, Progress::Counted { .. });
         let in_copies = cuts.iter().all(|(ranks, _)| ranks.start.is_multiple_of(role.size));
         (cuts.len() == 1 || if role.copies == 1 { is_indexed } else { in_copies }).then_some(cuts)
     }
@@ -269,107 +273,5 @@ impl Sorter<'_> {
             }
         }
         self.shares.by_leaf.entry(leaf).or_default().push(share);
-    }
-}
-
-/// A role of the pods of each controller that have the same rules.
-fn loose_shares(mut pods: Vec<(Joiner, &Stated)>) -> Vec<Share> {
-    let join = |pod: &Joiner| pod.seat.template.joins.group.clone();
-    let index = |pod: &Joiner| join(pod).and_then(|join| join.index).or(pod.seat.index);
-    let maker = |pod: &Joiner| join(pod).and_then(|join| Some(join.maker.as_ref()?.name.clone()));
-    // In Kueue a rule covers the pods that are alike.
-    let is_kueues = pods.iter().filter_map(|(pod, _)| join(pod)).any(|join| join.family == Family::Kueue);
-    let is_like = |(a, of_a): &(Joiner, &Stated), (b, of_b): &(Joiner, &Stated)| {
-        (&of_a.required, &of_a.preferred, &of_a.segments, &of_a.layout, &of_a.hints.pod_set)
-            == (&of_b.required, &of_b.preferred, &of_b.segments, &of_b.layout, &of_b.hints.pod_set)
-            && !(is_kueues && of_a.places() && a.seat.template.shape.requests != b.seat.template.shape.requests)
-    };
-    // Those that have ended go last, and begin no role.
-    let age = |pod: &Joiner| (!pod.is_member(), index(pod).unwrap_or(0), pod.created);
-    pods.sort_by(|(a, _), (b, _)| age(a).cmp(&age(b)).then_with(|| natural_order(&a.key.name, &b.key.name)));
-    let (mut roles, mut by_name) = (Vec::<Vec<_>>::new(), FxHashMap::<_, Vec<usize>>::default());
-    for pod in pods {
-        let candidates = by_name.entry((maker(&pod.0), pod.0.seat.role.clone())).or_default();
-        match candidates.iter().rev().find(|&&at| is_like(&roles[at][0], &pod)) {
-            Some(&at) => roles[at].push(pod),
-            None if pod.0.is_member() => {
-                candidates.push(roles.len());
-                roles.push(vec![pod]);
-            }
-            None => {}
-        }
-    }
-    let share = |pods: Vec<(Joiner, &Stated)>| {
-        let (first, members) = (&pods[0].0, pods.iter().filter(|(pod, _)| pod.is_member()));
-        let mut rules = Stated { minimum: None, ..Stated::merged(members.clone().map(|(_, rules)| *rules), true) };
-        // The group says what their owner, of a kind that is not read, would.
-        rules.obstacle.take_if(|obstacle| obstacle.culprit().is_some_and(|culprit| culprit == "ownerReferences"));
-        let deadline = members.clone().try_fold(0, |all, (pod, _)| Some(pod.seat.template.deadline?.max(all)));
-        let role = Role::of(first.seat.role.clone(), members.clone().count(), first.seat.template.clone(), rules);
-        let name = maker(first).unwrap_or_else(|| first.seat.role.clone());
-        let mut share = Share { name, roles: vec![Role { deadline, ..role }], ..Share::default() };
-        pods.iter().for_each(|(pod, _)| share.seat(pod, 0, 0, index(pod).filter(|_| pod.is_member())));
-        share.pods.iter_mut().skip(members.count()).for_each(|(_, _, place)| place.copy = u32::MAX);
-        share
-    };
-    roles.into_iter().map(share).collect()
-}
-
-/// `None` for a pod of an earlier owner of the same name.
-fn role_of(workload: &Workload, pod: &Joiner) -> Option<usize> {
-    match (&pod.seat.owner, &workload.uid) {
-        (Owner::Object { uid: Some(stated) }, Some(own)) if stated != own => None,
-        _ => workload.roles.iter().position(|role| role.name.eq_ignore_ascii_case(&pod.seat.role)),
-    }
-}
-
-fn position(role: &Role, pod: &Joiner) -> usize {
-    let index = pod.seat.index.map_or(0, |index| index.saturating_sub(role.first_index));
-    (pod.seat.copy as usize).saturating_mul(role.size).saturating_add(index as usize)
-}
-
-/// Each with the first index that it is for.
-fn templates(role: &Role) -> impl Iterator<Item = (usize, &Template)> {
-    std::iter::once((0, &role.template)).chain(role.variants.iter().map(|(from, template)| (*from, template)))
-}
-
-/// Its roles, each with the owner's limit on their run time.
-fn limited(workload: Workload) -> Vec<Role> {
-    let limit = |role: Role| Role { deadline: role.deadline.into_iter().chain(workload.deadline).min(), ..role };
-    workload.roles.into_iter().map(limit).collect()
-}
-
-/// Some whole copies of a role, or a run of its only one. The rules on the whole role are left to a [`Span`].
-fn slice(role: &Role, ranks: &Range<usize>) -> Role {
-    if ranks.len() == role.count() {
-        return role.clone();
-    }
-    let later = role.variants.iter().filter(|(from, _)| ranks.start < *from && *from < ranks.end);
-    let part = Role {
-        name: role.name.clone(),
-        template: role.template_at(ranks.start).clone(),
-        variants: later.map(|(from, template)| (from - ranks.start, template.clone())).collect(),
-        rules: Stated::default(),
-        copy_rules: role.copy_rules.clone(),
-        progress: role.progress.clone(),
-        least_copies: None,
-        ..*role
-    };
-    if role.copies > 1 {
-        return Role { copies: ranks.len() / role.size, ..part };
-    }
-    let (skipped, start): (_, Start) = (ranks.start as u32, role.start_at(ranks.start));
-    let done = match &role.progress {
-        Progress::Indexed { done } => done.iter().filter(|run| *run.end() >= skipped).collect(),
-        Progress::Counted { .. } | Progress::Endless => Vec::new(),
-    };
-    let done = done.iter().map(|run| run.start().saturating_sub(skipped)..=run.end() - skipped).collect();
-    Role {
-        size: ranks.len(),
-        first_index: role.first_index.saturating_add(skipped),
-        start,
-        copy_rules: Stated::default(),
-        progress: Progress::Indexed { done },
-        ..part
     }
 }

@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use closeranks_engine::GangId;
 use closeranks_engine::text::natural_order;
+use closeranks_engine::{GangId, Millis};
 
 use super::{Index, Unit, templates};
 use crate::api::{Meta, PodSpec, PodStatus};
 use crate::groups::forming::{Formed, Joiner, Party, Setting, form, is_loose};
 use crate::groups::{Family, GroupId, GroupKind, Join, Spec, stated_by};
-use crate::kind::Key;
+use crate::kind::{Key, Kind};
 use crate::pod::Phase;
 use crate::reader::Reader;
 use crate::scope::Scope;
@@ -25,7 +25,9 @@ impl Index {
         let mut units: Vec<_> = units.into_iter().cloned().collect();
         units.sort_by(|a, b| natural_order(&a.name, &b.name));
 
-        let (joined, formed) = self.try_forming(root, &names, &units).unzip();
+        let mut waits_until = None;
+        let (joined, formed) = self.try_forming(root, &names, &units, &mut waits_until).unzip();
+        self.groups.timers.extend(waits_until.map(|until| (until, root.clone())));
         let joined: BTreeSet<_> = joined.unwrap_or_default();
         let own = formed.as_ref().filter(|formed| !formed.is_owners).map(|_| self.free_id(root));
         self.claim(root, own.clone());
@@ -51,6 +53,7 @@ impl Index {
         root: &GroupId,
         names: &BTreeSet<GroupId>,
         units: &[GangId],
+        waits_until: &mut Option<Millis>,
     ) -> Option<(BTreeSet<GangId>, Formed)> {
         let names_it =
             |t: &Template| t.joins.group.as_ref().is_some_and(|join| names.contains(&join.id(&root.namespace)));
@@ -71,7 +74,10 @@ impl Index {
         }
         let mut reader = Reader::new(self.scope.clone());
         let blank = Template::new(&Meta::default(), &PodSpec::default(), &PodStatus::default(), &mut reader);
-        let setting = Setting { names_it: &names_it, blank: &blank, is_final: self.scope == Scope::Files };
+        let until = spec.patience.and_then(|patience| Some(self.first_bind(&joined)?.saturating_add(patience)));
+        let has_waited = until.zip(self.now).is_some_and(|(until, now)| until <= now);
+        *waits_until = until.filter(|_| !has_waited);
+        let setting = Setting { names_it: &names_it, blank: &blank, is_final: self.scope == Scope::Files, has_waited };
         let mut formed = form(&spec, &joined, &setting);
         // Only a gang that is its owner's can be reported as suspended, and resumed.
         if !formed.is_owners && joined.iter().any(|party| !self.may_join(party.id, false)) {
@@ -82,6 +88,12 @@ impl Index {
             formed = form(&spec, &joined, &setting);
         }
         Some((joined.iter().map(|party| party.id.clone()).collect(), formed))
+    }
+
+    fn first_bind(&self, parties: &[Party]) -> Option<Millis> {
+        let pods = parties.iter().flat_map(|party| &party.pods).filter_map(|pod| self.pods.get(pod.key));
+        let running = pods.filter(|pod| pod.phase == Phase::Active && pod.node.is_some());
+        running.filter_map(|pod| pod.member.as_ref()).filter_map(|member| member.bound_at.or(member.created)).min()
     }
 
     fn spec_for(&self, root: &GroupId, parties: &[Party]) -> Option<Cow<'_, Spec>> {
@@ -125,10 +137,13 @@ impl Index {
         // A pod that names no group goes with the first of its unit's.
         let is_first = unit.groups.first().is_some_and(|first| names.contains(first));
         let is_here = |template: &Template| names_it(template) || (is_first && template.joins.group.is_none());
+        // In files, a pod that is only taken to exist goes by its owner's kind and name, and a number.
+        let made_for = id.name.rsplit_once('-').filter(|_| *id.kind != *Kind::Pod.name()).map(|(owner, _)| owner);
         let joiner = |(key, offered): (&'a Key, &'a super::Offered)| {
             let pod = self.pods.get(key).filter(|_| is_here(&offered.seat.template))?;
-            let (has_node, created) = (pod.holder().is_some(), pod.member.as_ref()?.created);
-            Some(Joiner { key, seat: &offered.seat, phase: pod.phase, has_node, created })
+            let (has_node, member) = (pod.holder().is_some(), pod.member.as_ref()?);
+            let owner = member.family.as_ref().map(|owner| &*owner.name).or(made_for);
+            Some(Joiner { key, seat: &offered.seat, phase: pod.phase, has_node, created: member.created, owner })
         };
         let mut pods: Vec<_> = unit.pods.iter().filter_map(joiner).collect();
         pods.sort_by_key(|pod| (pod.created, pod.key));

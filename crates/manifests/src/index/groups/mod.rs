@@ -9,7 +9,7 @@ mod objects;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use closeranks_engine::{GangId, Name};
+use closeranks_engine::{GangId, Millis, Name};
 use rustc_hash::FxHashMap;
 
 use super::Index;
@@ -37,6 +37,8 @@ pub(super) struct Groups {
     claims: FxHashMap<GangId, GroupId>,
     stale_units: BTreeSet<GangId>,
     stale: BTreeSet<GroupId>,
+    /// When groups stop keeping room for pods that have not come.
+    timers: BTreeSet<(Millis, GroupId)>,
     is_blind_to_kai: bool,
     greetings: greetings::Greetings,
 }
@@ -135,6 +137,9 @@ impl Index {
         if std::mem::replace(&mut self.groups.is_blind_to_kai, is_blind) != is_blind {
             self.groups.stale.extend(self.groups.named_by.keys().cloned());
         }
+        while self.groups.timers.first().is_some_and(|(at, _)| self.now.is_some_and(|now| *at <= now)) {
+            self.groups.stale.extend(self.groups.timers.pop_first().map(|(_, group)| group));
+        }
         while let Some(id) = self.groups.stale_units.pop_first() {
             self.review_unit(&id);
         }
@@ -152,6 +157,17 @@ impl Index {
     /// The gangs that a group's gang is made of, as they would be on their own.
     pub(crate) fn parts_of<'a>(&'a self, id: &GangId) -> impl Iterator<Item = &'a GangId> + use<'a> {
         self.groups.claims.get(id).and_then(|group| self.groups.named_by.get(group)).into_iter().flatten()
+    }
+
+    /// The gang that has the pods of this one: itself, unless it is part of a group's.
+    pub fn gang_for(&self, id: GangId) -> GangId {
+        let mut groups = self.groups.units.get(&id).into_iter().flat_map(|unit| &unit.groups);
+        let is_own = self.entries.get(&id).is_some_and(|entry| entry.workload.is_some());
+        groups
+            .find_map(|group| self.groups.gangs.get(&self.groups.root_of(group)))
+            .filter(|_| !is_own)
+            .cloned()
+            .unwrap_or(id)
     }
 
     /// A new unit takes over what has passed through until now.

@@ -5,7 +5,7 @@ use closeranks_manifests::groups::{GroupKind, GroupPhase};
 use closeranks_manifests::{Index, Kind, Reader, Scope};
 use serde_json::{Value, json};
 
-use crate::stage::{Stage, id, key};
+use crate::stage::{MINUTE, NOON, Stage, id, key, stamp};
 
 const KAI: Kind = Kind::Group(GroupKind::Kai);
 const VOLCANO: Kind = Kind::Group(GroupKind::Volcano);
@@ -156,4 +156,26 @@ fn only_our_own_volcano_groups_are_greeted() {
     let mut index = Index::new(scope.clone());
     index.apply(Reader::new(scope).read_json(VOLCANO, &object.to_string()).unwrap());
     assert_eq!(index.take_greetings().len(), 1);
+}
+
+#[test]
+fn room_for_a_task_group_is_kept_until_its_timeout() {
+    let group = |name: &str| json!({"name": name, "minMember": 1, "minResource": {"nvidia.com/gpu": 8}});
+    let notes = json!({
+        "yunikorn.apache.org/app-id": "app",
+        "yunikorn.apache.org/task-group-name": "driver",
+        "yunikorn.apache.org/task-groups": json!([group("driver"), group("executor")]).to_string(),
+        "yunikorn.apache.org/schedulingPolicyParameters": "gangSchedulingStyle=Hard placeholderTimeoutInSeconds=120",
+    });
+    let (mut stage, mut driver) = (Stage::of(2), pod("driver", notes));
+    driver["metadata"]["creationTimestamp"] = stamp(NOON);
+    stage.put(Kind::Pod, driver);
+    assert_eq!(gangs(&mut stage), "Application app: 2");
+    bind(&mut stage, "driver");
+    stage.restart();
+    stage.job("rival", 0, &[], &[""]);
+    stage.wait(MINUTE);
+    assert_eq!(stage.promised("rival"), [""]);
+    stage.wait(MINUTE);
+    assert_eq!(gangs(&mut stage), "Application app: 1, Job rival: 1");
 }

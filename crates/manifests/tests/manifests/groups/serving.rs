@@ -62,7 +62,7 @@ fn a_kai_group_spans_owners_of_any_kind() {
     ];
     for (prefill, decode) in owners.iter().zip(owners.iter().cycle().skip(1)) {
         let planned = assert_served("g", &[prefill("prefill", 2), decode("decode", 3), vec![two_subgroups()]].concat());
-        assert_eq!((gangs(&planned), roles(&planned, "g")), ("PodGroup g".into(), "prefill:cc decode:ddd".into()));
+        assert_eq!((gangs(&planned), planned.racks("g")), ("PodGroup g".into(), "ccddd".into()));
     }
 }
 
