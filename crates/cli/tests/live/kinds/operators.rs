@@ -231,7 +231,7 @@ fn a_described_kind_is_placed_and_suspended(stage: &Stage, kinds: &str) {
     stage.create(&trial(1));
     stage.wait_until_told("sweep", 1, "Only 1 of the 2 pods");
     assert_answers(stage, &["why", "sweep/sweep", "--kinds", kinds], 1, "Only 1 of the 2 pods");
-    assert_answers(stage, &["--kinds", kinds, "status"], 0, "default/sweep");
+    assert_answers(stage, &["--kinds", kinds, "status"], 1, "sweep (Sweep)");
     stage.create(&trial(0));
     stage.expect_in_rack("sweep", 2, "sweep1");
     assert_is_suspended_by(stage, &sweep, "sweep", "/spec/control/paused");
