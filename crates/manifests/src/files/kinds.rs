@@ -8,10 +8,7 @@ use crate::rules::clipped;
 
 pub(super) const OWN_GROUP: &str = "closeranks.dev";
 
-/// The groups of KAI's and Volcano's Queues.
-const FOREIGN_QUEUES: [&str; 2] = ["scheduling.run.ai", "scheduling.volcano.sh"];
-
-/// Kinds that make or group pods but are not read yet. Leaving one out in silence would look like a verdict on it.
+/// Kinds that make or group pods but are not read, or not in this API group. Leaving one out in silence would look like a verdict on it.
 const UNREAD_WORKLOADS: [&str; 26] = [
     "AppWrapper",
     "CronJob",
@@ -43,8 +40,6 @@ const UNREAD_WORKLOADS: [&str; 26] = [
 
 pub(super) enum Unread {
     Workload,
-    /// Another scheduler's.
-    Queue,
     Unrelated,
 }
 
@@ -67,7 +62,6 @@ pub(super) fn judge(document: &Document) -> Result<Unread, Error> {
         Some(meant) if meant.name() == name => slip("apiVersion", format!("; did you mean `{}`?", meant.api_version())),
         Some(meant) => slip("apiVersion", format!("; did you mean `{}` of `{}`?", meant.name(), meant.api_version())),
         None if UNREAD_WORKLOADS.contains(&name) => Ok(Unread::Workload),
-        None if name == "Queue" && FOREIGN_QUEUES.contains(&group) => Ok(Unread::Queue),
         None => Ok(Unread::Unrelated),
     }
 }

@@ -90,8 +90,6 @@ pub struct Loader {
     level_labels: BTreeMap<Key, Vec<(Name, Location)>>,
     /// Where the spec of each Queue is.
     queues: FxHashMap<Name, Location>,
-    /// Another scheduler's Queue has been warned of.
-    foreign_queues: bool,
     /// The first running pod seen on each node.
     occupied: FxHashMap<Name, Location>,
     /// Made when first asked for, and again after more is read.
@@ -126,7 +124,6 @@ impl Default for Loader {
             declared_pods: 0,
             level_labels: BTreeMap::new(),
             queues: FxHashMap::default(),
-            foreign_queues: false,
             occupied: FxHashMap::default(),
             vocabulary: OnceCell::new(),
         }
@@ -318,18 +315,12 @@ impl Loader {
 
     fn skip(&mut self, document: &Document) -> Result<(), Error> {
         match kinds::judge(document)? {
-            Unread::Queue if !std::mem::replace(&mut self.foreign_queues, true) => {
-                let message =
-                    format!("Queues of `{}` are not read; those of {OWN_GROUP} are", clipped(document.api_version()));
-                self.warnings
-                    .push(Warning { location: document.locate(&["apiVersion"]), message: printable(&message) });
-            }
             // One that has an owner is part of another workload, which is the one to mention.
             Unread::Workload if document.keys_at(&["metadata", "ownerReferences", "*"]).is_empty() => {
                 let kind = printable(&format!("{} ({})", document.kind(), clipped(document.api_version())));
                 self.skipped.entry(kind).or_insert_with(|| (0, document.location())).0 += 1;
             }
-            Unread::Workload | Unread::Queue | Unread::Unrelated => {}
+            Unread::Workload | Unread::Unrelated => {}
         }
         Ok(())
     }

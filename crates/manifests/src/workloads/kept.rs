@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::api::Meta;
 use crate::kind::{Key, Kind};
 use crate::reader::{Reader, Source};
+use crate::rules::SUSPENDED;
 use crate::scope::Scope;
 use crate::template::non_empty;
 
@@ -31,6 +32,8 @@ pub(crate) struct Kept {
     pub uid: Option<Name>,
     pub created: Option<Millis>,
     pub is_deleted: bool,
+    /// It carries the mark of having been suspended by closeranks.
+    pub is_marked: bool,
 }
 
 impl Kept {
@@ -50,6 +53,7 @@ impl Kept {
             parent,
             uid: non_empty(&meta.uid),
             created: meta.created(),
+            is_marked: meta.annotations.contains_key(SUSPENDED),
             is_deleted: meta.deletion_timestamp.is_some(),
         }
     }

@@ -146,7 +146,9 @@ fn adopt(
         add_tags(reach(&mut child, &["metadata"]), &parent["metadata"], key.kind != Kind::CronJob);
         put(&mut child, &["metadata", "ownerReferences"], json!([]));
     }
-    let mut workload = match translate(kind, &mut Json(&child), &mut kept.reader(has_pods)) {
+    // One that closeranks has suspended has no pods to show that it is ours, and must still be resumed.
+    let is_ours = has_pods || !child["metadata"]["annotations"][SUSPENDED].is_null();
+    let mut workload = match translate(kind, &mut Json(&child), &mut kept.reader(is_ours)) {
         Ok((workload, _)) => workload?,
         Err(why) => {
             let meta: Meta = Json(&child["metadata"]).parse().ok()?;

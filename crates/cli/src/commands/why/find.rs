@@ -118,6 +118,12 @@ impl Query {
     }
 
     fn not_found(&self, index: &Index, namespace: Option<&str>, elsewhere: Vec<GangId>) -> Error {
+        let home = namespace.unwrap_or("default");
+        let owners = Kind::all().filter(|kind| kind.is_workload() && self.allows(kind.name()));
+        let mut keys = owners.map(|kind| Key { kind, namespace: home.into(), name: self.name.as_str().into() });
+        if let Some(key) = keys.find(|key| index.has_object(key)) {
+            return Error::Usage(format!("{key} has no pods for closeranks to place now"));
+        }
         let place = namespace.map_or("the input".to_owned(), |namespace| format!("namespace {namespace}"));
         let message = format!("{place} has no {} called `{}`", self.kind.unwrap_or("workload or pod"), self.name);
         let here = || index.world().gangs().filter(|gang| namespace.is_none_or(|home| *gang.id.namespace == *home));

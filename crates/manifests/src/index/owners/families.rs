@@ -112,7 +112,7 @@ impl Index {
     fn stands_alone(&self, owner: &Key) -> bool {
         !matches!(owner.kind, Kind::Deployment | Kind::StatefulSet)
             && !self.owners.kept.contains_key(owner)
-            && self.known.get(&owner.kind).is_some_and(|known| known.contains(owner))
+            && self.has_object(owner)
     }
 
     fn home_of(&self, owner: &Key) -> Home {

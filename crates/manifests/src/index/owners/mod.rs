@@ -42,6 +42,10 @@ impl Index {
         gangs
     }
 
+    pub fn has_object(&self, key: &Key) -> bool {
+        self.known.get(&key.kind).is_some_and(|known| known.contains(key))
+    }
+
     pub(super) fn set_owner(&mut self, key: &Key, declaration: Option<Declaration>) {
         let is_there = declaration.is_some();
         let (workload, part) = declaration.map_or((None, Part::Alone), |it| (it.workload, it.part));
@@ -122,7 +126,7 @@ impl Index {
                 groups.insert(root.clone(), declared);
                 gangs
             }
-            Some(owner) if owner.parent.is_none() && has_pods(root) => {
+            Some(owner) if owner.parent.is_none() && (has_pods(root) || owner.is_marked) => {
                 Vec::from_iter(parents::alone(root, owner, true).map(|workload| (root.gang(), workload)))
             }
             _ => Vec::new(),

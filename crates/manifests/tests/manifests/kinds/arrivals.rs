@@ -136,6 +136,11 @@ fn an_operator_may_name_the_scheduler_that_its_templates_do_not() {
     put_pod(&mut stage, owned("head", Kind::RayCluster, "c"), json!({"ray.io/node-type": "head"}));
     stage.settle();
     assert_eq!(placed(&stage, Kind::RayCluster, "c"), (1, 1));
+
+    stage.edit(Kind::RayCluster, "c", |it| it["metadata"]["annotations"] = json!({"closeranks.dev/suspended": "v1"}));
+    stage.delete(Kind::Pod, "head");
+    stage.restart();
+    assert!(roster(&stage, Kind::RayCluster, "c").is_marked(), "it must still be resumed");
 }
 
 #[test]
