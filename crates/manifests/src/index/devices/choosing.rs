@@ -1,11 +1,12 @@
 //! Chooses the devices for members whose nodes have been chosen.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use closeranks_engine::{Name, Placement};
 
-use super::gauges::{Need, selections};
+use super::bars::{Bars, Failure};
+use super::gauges::Need;
 use super::ledger::{Tenant, User};
 use super::{Devices, Index};
 use crate::devices::{Allocation, Ask, Claims, Grant, Reach};
@@ -14,6 +15,7 @@ use crate::pod::Phase;
 
 /// The claims of one pod, each with what it asks if that is known.
 type Wish = Vec<(Key, Option<Arc<Ask>>)>;
+type Placed = (User, Claims, Arc<Need>);
 
 impl Index {
     /// Called for a placement that has passed the checker, before any of it is promised. `false` drops it, and the gang
@@ -23,7 +25,7 @@ impl Index {
         let Some((claimant, gang)) = self.devices.gangs.get(id).zip(self.world.gang(id)) else { return true };
         // If not, a gang that came earlier in this cycle may have taken devices that the engine counted as free.
         let is_current = self.devices.ledger.changed.is_empty();
-        let mut by_node: BTreeMap<&Name, Vec<(User, Claims, Arc<Need>)>> = BTreeMap::new();
+        let mut by_node: BTreeMap<&Name, Vec<Placed>> = BTreeMap::new();
         for assignment in &placement.assignments {
             let Ok(at) = claimant.members.binary_search_by_key(&assignment.rank, |(rank, ..)| *rank) else { continue };
             let ((_, claims, need), member) = (&claimant.members[at], &gang.members[assignment.rank]);
@@ -37,7 +39,10 @@ impl Index {
             let wishes: Vec<_> = members.iter().map(|(user, claims, _)| self.wish(user, claims)).collect();
             match self.grant(node, &wishes) {
                 Ok(claims) => chosen.extend(claims),
-                Err(at) => failures.push((node, &members[at].2)),
+                Err(at) => {
+                    let all = members.iter().map(|(.., need)| &**need).collect();
+                    failures.push(Failure { node, need: &members[at].2, all });
+                }
             }
         }
         if !failures.is_empty() {
@@ -58,43 +63,10 @@ impl Index {
         }
         if let Some(claimant) = self.devices.gangs.get_mut(id) {
             claimant.seats.extend(seats);
-            claimant.bars.clear();
+            claimant.bars = Bars::default();
         }
         self.devices.recheck.insert(id.clone());
         true
-    }
-
-    /// Takes the nodes that failed out for these members, until devices there are freed or change.
-    ///
-    /// Every node counts the devices that it shares with others as its own. So where those ran out, the others go too,
-    /// except those that were served.
-    fn bar(&mut self, placement: &Placement, failures: &[(&Name, &Arc<Need>)]) {
-        let Devices { gangs, catalogue, .. } = &mut self.devices;
-        let Some(claimant) = gangs.get_mut(&placement.gang) else { return };
-        let placed: BTreeSet<_> = placement.assignments.iter().map(|assignment| &assignment.node).collect();
-        let mut exhausted: Vec<(&Reach, usize)> = Vec::new();
-        for &(node, need) in failures {
-            let at = claimant.bars.iter().position(|(asks, _)| *asks == need.asks).unwrap_or_else(|| {
-                claimant.bars.push((need.asks.clone(), BTreeSet::new()));
-                claimant.bars.len() - 1
-            });
-            claimant.bars[at].1.insert(node.clone());
-            let selected: Vec<_> = selections(&need.asks).filter_map(|own| catalogue.selected.get(own)).collect();
-            for device in
-                catalogue.far.values().filter(|device| selected.iter().any(|own| own.verdict(device).is_some()))
-            {
-                let is_reached =
-                    self.nodes.get(node).is_some_and(|node| device.reach.includes(&node.name, &node.labels));
-                exhausted.extend(Some((&device.reach, at)).filter(|own| is_reached && !exhausted.contains(own)));
-            }
-        }
-        for (reach, at) in exhausted {
-            let others = self
-                .nodes
-                .values()
-                .filter(|node| !placed.contains(&node.name) && reach.includes(&node.name, &node.labels));
-            claimant.bars[at].1.extend(others.map(|node| node.name.clone()));
-        }
     }
 
     /// Chooses for the pods that came by their node otherwise: from a hold, or bound with no allocation.

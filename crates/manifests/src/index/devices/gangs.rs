@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use closeranks_engine::{
-    Confinement, Gang, GangId, HOST_LABEL, MAX_SHAPES, MemberState, Name, Reason, Requirement, Shape, Subject, Test,
-};
+use closeranks_engine::{Confinement, Gang, GangId, HOST_LABEL, MAX_SHAPES, MemberState, Name, Reason, Shape};
 
+use super::bars::Bars;
 use super::cliques::keep_together;
 use super::gauges::{Need, selections};
 use super::ledger::User;
@@ -29,8 +28,7 @@ pub(super) struct Claimant {
     templates: BTreeSet<Name>,
     pub shared: Vec<Key>,
     pub seats: Vec<User>,
-    /// The nodes on which its pods with these claims turned out not to fit.
-    pub bars: Vec<(Vec<Arc<Ask>>, BTreeSet<Name>)>,
+    pub bars: Bars,
 }
 
 impl Claimant {
@@ -111,8 +109,7 @@ impl Index {
                 shape.filter.confinements.extend_from_slice(&inputs.2);
                 if is_pending {
                     obstacle = obstacle.or_else(|| self.obstacle_to(&need, &shape));
-                    let bars = claimant.bars.iter().filter(|(asks, _)| *asks == need.asks);
-                    shape.filter.confinements.extend(bars.map(|(_, nodes)| anywhere_but(nodes)));
+                    claimant.bars.apply(&gang.id, &need.asks, &mut shape);
                 }
                 last = Some((inputs, Arc::new(shape)));
             }
@@ -284,10 +281,4 @@ impl Index {
         claimant.gauges.iter().for_each(|name| self.devices.drop_gauge(name));
         claimant.seats.iter().for_each(|seat| self.devices.set_tenant(seat, None));
     }
-}
-
-fn anywhere_but(nodes: &BTreeSet<Name>) -> Confinement {
-    let test = Test::NotIn(nodes.iter().cloned().collect());
-    let terms = vec![vec![Requirement { subject: Subject::NodeName, test }]];
-    Confinement { what: "enough free devices for all the claims of its pods".into(), terms }
 }

@@ -206,10 +206,9 @@ impl Index {
         let freed_on =
             FxHashSet::from_iter(freed.iter().filter_map(|id| Some(catalogue.devices.get(id)?.reach.node())));
         for (id, claimant) in gangs {
-            let is_relieved = |nodes: &BTreeSet<Name>| freed_on.iter().any(|on| on.is_none_or(|on| nodes.contains(on)));
-            let bars = claimant.bars.len();
-            claimant.bars.retain(|(_, nodes)| !is_relieved(nodes));
-            if claimant.bars.len() < bars || claimant.shared.iter().any(|claim| changed.contains(claim)) {
+            let is_relieved =
+                !claimant.bars.is_empty() && freed_on.iter().filter(|on| claimant.bars.lift(**on)).count() > 0;
+            if is_relieved || claimant.shared.iter().any(|claim| changed.contains(claim)) {
                 self.stale.insert(id.clone());
             }
         }

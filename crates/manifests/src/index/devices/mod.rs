@@ -4,6 +4,7 @@
 //! that the holders of devices are charged for ([`sites`]). Once the engine has chosen nodes, the devices themselves are
 //! chosen ([`choosing`]) and entered in the [`ledger`], from which follows what is written to claims ([`writes`]).
 
+mod bars;
 mod catalogue;
 mod choosing;
 mod cliques;
@@ -134,7 +135,7 @@ impl Index {
     fn review_catalogue(&mut self) {
         if self.devices.catalogue.review() {
             // What a gang asks for, or why it cannot have it, may have changed.
-            self.devices.gangs.values_mut().for_each(|claimant| claimant.bars.clear());
+            self.devices.gangs.values_mut().for_each(|claimant| claimant.bars = bars::Bars::default());
             let is_waiting = |id: &&GangId| self.world.gang(id).is_some_and(|gang| gang.has_pending());
             self.stale.extend(self.devices.gangs.keys().filter(is_waiting).cloned());
         }

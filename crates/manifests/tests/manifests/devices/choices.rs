@@ -177,3 +177,39 @@ fn what_is_missing_wrong_or_unsupported_is_named() {
         assert_has(&why(&cluster, gpus(1)), field);
     }
 }
+
+#[test]
+fn unlike_members_that_want_the_same_device_end_up_on_different_nodes() {
+    let only = |test: &str| {
+        let expression = format!("device.attributes['gpu.nvidia.com'].index {test}");
+        json!({"requests": [selecting(request("gpu", GPUS, 1), &expression)]})
+    };
+    let member = |source: &str| {
+        let annotations = json!({"closeranks.dev/gang": "g", "closeranks.dev/gang-size": "2"});
+        let metadata = json!({"name": source, "annotations": annotations});
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec(source)})
+    };
+    let objects = [template("low", only("< 1")), template("first", only("== 0")), member("low"), member("first")];
+    assert_eq!(plan(&servers(&[4]), &objects).nodes("g"), ["-", "-"]);
+    let planned = plan(&servers(&[4, 4]), &objects);
+    assert!(matches!(planned.nodes("g")[..], ["n0", "n1"] | ["n1", "n0"]), "{}", planned.why("g"));
+}
+
+#[test]
+fn a_plan_frees_the_devices_of_the_pods_that_it_evicts() {
+    let mut held = holding("low-own", GPUS, "n0", &["gpu-0", "gpu-1"]);
+    held["status"]["reservedFor"] = json!([{"resource": "pods", "name": "low", "uid": "1"}]);
+    let status =
+        json!({"phase": "Running", "resourceClaimStatuses": [{"name": "own", "resourceClaimName": "low-own"}]});
+    let metadata = json!({"name": "low", "uid": "1"});
+    let mut low =
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec("t"), "status": status});
+    low["spec"]["nodeName"] = "n0".into();
+    let mut urgent = job("urgent", 1, "t");
+    urgent["spec"]["template"]["spec"]["priority"] = 100.into();
+    let objects = [servers(&[2]), vec![held, low, urgent, template("t", gpus(2))]].concat();
+    let mut loader = crate::support::load(&Vec::from_iter(objects.iter().map(Value::to_string))).unwrap();
+    let outcome = loader.index.play_out();
+    assert_eq!(Vec::from_iter(outcome.evictions.iter().map(|evicted| &*evicted.pod.name)), ["low"]);
+    assert_eq!(Vec::from_iter(outcome.placements.iter().map(|placement| &*placement.gang.name)), ["urgent"]);
+}
