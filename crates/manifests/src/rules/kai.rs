@@ -43,28 +43,6 @@ pub(super) fn read(meta: &Meta) -> Stated {
     stated
 }
 
-impl Stated {
-    /// Gives segment placements that have no size beside them one that is stated elsewhere.
-    pub fn size_segments(&mut self, size: usize) {
-        let placements = std::mem::take(&mut self.hints.unsized_segments);
-        if let Some(&(_, required)) = placements.first().filter(|_| size > 0) {
-            self.obstacle.take_if(|obstacle| *obstacle == lacks_size(required));
-            self.segments.extend(placements.into_iter().map(|(level, required)| Segment { size, level, required }));
-        }
-    }
-
-    /// The segment size that has no placement beside it, for [`size_segments`](Self::size_segments).
-    pub fn take_segment_size(&mut self) -> Option<usize> {
-        self.warnings.retain(|warning| !warning.starts_with(SEGMENT_SIZE));
-        self.hints.segment_size.take()
-    }
-}
-
-fn lacks_size(required: bool) -> Reason {
-    let key = if required { SEGMENT_REQUIRED } else { SEGMENT_PREFERRED };
-    malformed(key, format!("{key} needs {SEGMENT_SIZE} beside it"))
-}
-
 /// KAI has many keys that say nothing of placement, so only one that looks like a rule's is taken for a mistake.
 fn intended(key: &str) -> Option<&'static str> {
     let mut words = KEYS.map(|key| &key[PREFIX.len()..]).into_iter();
@@ -100,16 +78,12 @@ fn take(stated: &mut Stated, meta: &Meta) -> Result<(), Reason> {
 
     let size = get(SEGMENT_SIZE).map(|value| whole_number(SEGMENT_SIZE, value, 1)).transpose()?;
     for (key, required) in [(SEGMENT_REQUIRED, true), (SEGMENT_PREFERRED, false)] {
-        stated.hints.unsized_segments.extend(named(key)?.map(|level| (level, required)));
+        let Some(level) = named(key)? else { continue };
+        let size = size.ok_or_else(|| malformed(key, format!("{key} needs {SEGMENT_SIZE} beside it")))?;
+        stated.segments.push(Segment { size, level, required });
     }
-    match (size, stated.hints.unsized_segments.first()) {
-        (Some(size), Some(_)) => stated.size_segments(size),
-        (None, Some(&(_, required))) => return Err(lacks_size(required)),
-        (Some(_), None) => {
-            stated.hints.segment_size = size;
-            stated.warnings.push(format!("{SEGMENT_SIZE} has no segment placement beside it, so it places nothing"));
-        }
-        (None, None) => {}
+    if size.is_some() && stated.segments.is_empty() {
+        stated.warnings.push(format!("{SEGMENT_SIZE} has no segment placement beside it, so it places nothing"));
     }
     Ok(())
 }

@@ -54,7 +54,6 @@ impl Stated {
             (self.dialect, self.topology) = (outer.dialect, outer.topology.clone().or(self.topology.take()));
             (self.required, self.preferred) = (outer.required.clone(), outer.preferred.clone());
             self.segments.clone_from(&outer.segments);
-            self.hints.unsized_segments.clone_from(&outer.hints.unsized_segments);
             self.hints.pod_set.clone_from(&outer.hints.pod_set);
         } else if self.topology.is_none() && (self.dialect == outer.dialect || !self.has_placement()) {
             self.topology.clone_from(&outer.topology);
@@ -68,7 +67,6 @@ impl Stated {
         fill(&mut self.queue, &outer.queue);
         fill(&mut self.disruption, &outer.disruption);
         fill(&mut self.checkpoint, &outer.checkpoint);
-        fill(&mut self.hints.segment_size, &outer.hints.segment_size);
         self.inherit_terms(outer);
         self.obstacle = worst([self.obstacle.take(), outer.obstacle.clone()]);
         self.warnings.extend(outer.warnings.iter().cloned());

@@ -57,9 +57,6 @@ pub(crate) struct Hints {
     /// KAI's labels for a class and a queue. They have no prefix, so they may be anybody's.
     pub kai_class: Option<Name>,
     pub project: Option<Name>,
-    /// KAI's segment size or placements, where only the one is stated. See [`Stated::size_segments`].
-    pub segment_size: Option<usize>,
-    pub unsized_segments: Vec<(Name, bool)>,
     pub pod_set: kueue::PodSet,
 }
 
@@ -114,7 +111,7 @@ impl Stated {
 
     /// As [`places`](Self::places), or with a size still to come.
     pub fn has_placement(&self) -> bool {
-        self.places() || !self.hints.unsized_segments.is_empty() || self.hints.pod_set.unsized_slices.is_some()
+        self.places() || self.hints.pod_set.unsized_slices.is_some()
     }
 
     /// Whether it says anything about where pods go.

@@ -39,6 +39,7 @@ fn a_kai_level_goes_by_its_label_or_its_alias() {
     let levels = "{nodeLabel: nvidia.com/gpu.clique, alias: nvl}, {nodeLabel: kubernetes.io/hostname}";
     for (level, pods, placed) in [("nvl", 3, "bbb"), ("nvidia.com/gpu.clique", 3, "bbb"), ("nvl", 4, "----")] {
         let rule = format!("kai.scheduler/topology: net, kai.scheduler/topology-required-placement: {level}");
+        let rule = format!("{rule}, kai.scheduler/batch-min-member: '{pods}'");
         let objects = [
             topology("kai.scheduler/v1alpha1", "net", levels),
             job(&rule, &format!("parallelism: {pods},"), WHOLE, ""),

@@ -40,12 +40,7 @@ fn a_wrong_annotation_makes_the_gang_invalid_and_is_located() {
 
 #[test]
 fn a_rule_that_is_not_supported_is_named() {
-    for (key, value) in [
-        ("kueue.x-k8s.io/podset-required-topology", "rack"),
-        ("kueue.x-k8s.io/podset-preferred-topology", "rack"),
-        ("volcano.sh/network-topology-mode", "hard"),
-        ("gpu-fraction", "'0.5'"),
-    ] {
+    for (key, value) in [("gpu-fraction", "'0.5'"), ("gpu-memory", "'2000'")] {
         let why = plan(&racks(&[1]), &[pod("p", &format!("annotations: {{{key}: {value}}}"), WHOLE, "")]).why("p");
         assert!(why.starts_with("unsupported") && why.contains(key), "{key}: {why}");
     }
@@ -83,13 +78,7 @@ fn kinds_are_passed_over_mentioned_or_corrected() {
     ] {
         assert_eq!(plan(&[], &of(kind)).warnings(), [""; 0], "{kind}");
     }
-    for kind in [
-        "apps/v1 DaemonSet",
-        "batch.volcano.sh/v1alpha1 Job",
-        "ray.io/v1 RayCronJob",
-        "scheduling.run.ai/v2 Queue",
-        "scheduling.volcano.sh/v1beta1 Queue",
-    ] {
+    for kind in ["apps/v1 DaemonSet", "ray.io/v1 RayCronJob"] {
         assert_has(&plan(&[], &of(kind)).warnings().concat(), kind.rsplit(' ').next().unwrap());
     }
     for (kind, meant) in [

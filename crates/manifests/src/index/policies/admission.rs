@@ -60,7 +60,9 @@ impl Index {
             return Ok(());
         }
         // No queue has such a name, so work that runs meanwhile is not evicted.
-        gang.terms.queue = format!("{namespace}/{name}").into();
+        if gang.has_bound() {
+            gang.terms.queue = format!("{namespace}/{name}").into();
+        }
         if let Some(kind) = unseen {
             return Err(awaiting(QUEUE, format!("Kueue's {} to be readable", kind.names().plural)));
         }

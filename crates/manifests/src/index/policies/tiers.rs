@@ -85,15 +85,15 @@ impl Index {
         }
         let tiers = &self.policies.tiers;
         let is_usable = tiers.fault().is_none() && !tiers.tree.is_empty();
-        rename(&mut gang.root, &|word| match tiers.tree.level(word).filter(|_| is_usable && words.contains(&word)) {
-            // With no tiers, a soft rule asks for nothing that is not done anyway.
-            None if **word == *LOWEST_TIER => None,
-            level => level.or(Some(word.clone())),
+        let default = self.topologies.choose(Dialect::Native, None);
+        let is_level = |word: &Name| default.as_ref().is_ok_and(|choice| choice.topology.depth_of(word).is_some());
+        rename(&mut gang.root, &|word| match words.contains(&word) {
+            true if is_usable => tiers.tree.level(word).or(Some(word.clone())),
+            // With no tiers, a soft rule asks for nothing that is not done anyway, and a hard one holds the gang back.
+            true if !is_level(word) => None,
+            _ => Some(word.clone()),
         });
-        let is_known = |word: &Name| {
-            let choice = self.topologies.choose(Dialect::Native, None);
-            **word == *LOWEST_TIER || choice.is_ok_and(|choice| choice.topology.depth_of(word).is_some())
-        };
+        let is_known = |word: &Name| **word == *LOWEST_TIER || is_level(word);
         match (tiers.fault(), words.iter().find(|word| !is_usable && !is_known(word))) {
             (why, None) => {
                 warnings.extend(why.map(|why| format!("the HyperNodes are invalid, and are not used: {why}")));

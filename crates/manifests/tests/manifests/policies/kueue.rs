@@ -32,7 +32,7 @@ pub fn of(queue: &str) -> String {
 }
 
 fn suspended(name: &str, pods: usize, metadata: &str, pod: &str) -> String {
-    sized(name, pods, metadata, "", pod).replace("parallelism", "suspend: true, parallelism")
+    sized(name, pods, metadata, "", pod).replace("completionMode", "suspend: true, completionMode")
 }
 
 fn cluster(sizes: &[usize]) -> Vec<String> {
@@ -148,8 +148,12 @@ fn nothing_is_evicted_unless_a_policy_says_so() {
 
 #[test]
 fn flavors_are_tried_in_order_each_with_its_own_quota() {
-    let mut objects = queue("q", &[("b", "nominalQuota: 16"), ("a", "nominalQuota: 8")], "");
-    objects.push(running("old", "b0", &of("q"), 0));
+    let mut objects = queue(
+        "q",
+        &[("b", "nominalQuota: 16"), ("a", "nominalQuota: 8"), ("c", "nominalQuota: 7"), ("d", "nominalQuota: 7")],
+        "",
+    );
+    objects.extend([flavor("c", ""), flavor("d", ""), running("old", "b0", &of("q"), 0)]);
     objects.extend(["p0", "p1", "p2"].map(|name| waiting(name, &of("q"), 0)));
     let planned = plan(&cluster(&[3, 3]), &objects);
     assert_eq!(["p0", "p1", "p2"].map(|name| planned.racks(name)), ["b", "a", "-"]);
