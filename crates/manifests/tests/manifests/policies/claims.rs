@@ -50,7 +50,7 @@ fn only_the_selected_jobs_that_wait_are_claimed() {
 fn one_patch_gates_every_template_and_resumes_the_version_that_was_read() {
     let roles = json!({"Master": {"template": template()}, "Worker": {"template": template()}});
     let job = job(json!({"runPolicy": {"suspend": true}, "pytorchReplicaSpecs": roles}));
-    let patch = patch(Some("*"), Kind::PyTorchJob, &job).unwrap().unwrap();
+    let patch = patch(Some("*"), Kind::find("kubeflow.org/v1", "PyTorchJob").unwrap(), &job).unwrap().unwrap();
     let set = |path: &str| patch.as_array().unwrap().iter().find(|step| step["path"] == path).unwrap()["value"].clone();
     assert_eq!([set("/metadata/resourceVersion"), set("/spec/runPolicy/suspend")], [json!("7"), json!(false)]);
     for role in ["Master", "Worker"] {
