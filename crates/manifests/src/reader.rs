@@ -6,6 +6,7 @@ use std::sync::Arc;
 use closeranks_engine::{Labels, Name, Node, Resources, Shape};
 use rustc_hash::FxHashSet;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::api::{self, Meta};
 use crate::budget::Budget;
@@ -81,7 +82,23 @@ impl Source for &str {
     type Error = serde_json::Error;
 
     fn parse<T: DeserializeOwned>(&mut self) -> serde_json::Result<T> {
-        serde_json::from_str(self)
+        // The API server writes `null` for some empty lists.
+        serde_json::from_str(self).or_else(|error| {
+            let mut value = serde_json::from_str(self)?;
+            drop_nulls(&mut value);
+            serde_json::from_value(value).map_err(|_| error)
+        })
+    }
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
     }
 }
 
