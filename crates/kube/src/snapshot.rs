@@ -123,11 +123,11 @@ impl Cluster {
     /// What may not be listed in all namespaces is listed in `namespace`. A kind that is not installed is no gap.
     pub fn snapshot(&self, namespace: &str, each: &mut dyn FnMut(Kind, &str)) -> Result<Vec<Gap>, Error> {
         let mut gaps = Vec::new();
-        let served = match self.get("/apis").and_then(|body| discovery::parse(&body)) {
+        let served = match self.get("/apis") {
             Err(failure) if failure.code().is_none_or(|code| code == 401) => {
                 return Err(self.error(Kind::Node, failure));
             }
-            answer => answer.ok(),
+            answer => answer.and_then(|body| discovery::parse(&body)).ok(),
         };
         for kind in Kind::watched() {
             let mut outcomes = discovery::candidates(kind, served.as_ref())
@@ -149,6 +149,7 @@ impl Cluster {
                 _ => return Err(self.error(kind, failure)),
             }
         }
+        gaps.sort_by_key(|gap| ESSENTIAL.iter().position(|&kind| kind == gap.kind).unwrap_or(usize::MAX));
         Ok(gaps)
     }
 

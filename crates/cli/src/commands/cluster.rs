@@ -20,7 +20,7 @@ const HEADING: &str = "Cluster";
 const LOGIN_FLAGS: [&str; 5] = ["kubeconfig", "context", "request_timeout", "scheduler_names", "claim_kueue"];
 
 #[derive(clap::Args)]
-#[group(id = "access")]
+#[group(id = "access", multiple = true, args = LOGIN_FLAGS)]
 pub struct Access {
     /// Unset: $KUBECONFIG, then ~/.kube/config
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
@@ -67,6 +67,7 @@ pub struct Reading {
     /// The one asked for, or else the context's.
     pub namespace: String,
     gaps: Vec<Gap>,
+    needs: Needs,
 }
 
 impl Access {
@@ -89,14 +90,13 @@ impl Access {
             }
             Err(error) => warnings.push(format!("a {} has no readable name: {error}", kind.name())),
         })?;
-        let reading = Reading { namespace, gaps };
+        let reading = Reading { namespace, gaps, needs };
         if reading.is_whole() {
             let failed = reading.gaps.iter().filter_map(|gap| Some((gap, gap.failure.as_ref()?)));
             warnings.extend(
                 failed.map(|(gap, why)| format!("{gap} could not be listed, so the answer leaves them out: {why}")),
             );
-            let forbidden = reading.gaps.iter().filter(|gap| gap.failure.is_none() && needs.includes(gap.kind));
-            let forbidden = listed(forbidden.map(Gap::to_string).collect());
+            let forbidden = listed(reading.forbidden());
             if !forbidden.is_empty() {
                 warnings.push(format!(
                     "you may not list {forbidden} across the cluster, so the answer may differ from the scheduler's"
@@ -118,9 +118,13 @@ impl Reading {
         self.gaps.iter().all(|gap| gap.kind != kind || gap.read_in_namespace)
     }
 
-    /// The resources that the user may not list across the cluster.
+    /// The resources that the user may not list across the cluster, of those that bear on the answer.
     pub fn forbidden(&self) -> Vec<String> {
-        self.gaps.iter().filter(|gap| gap.failure.is_none()).map(Gap::to_string).collect()
+        self.gaps
+            .iter()
+            .filter(|gap| gap.failure.is_none() && self.needs.includes(gap.kind))
+            .map(Gap::to_string)
+            .collect()
     }
 
     pub fn require_whole(&self) -> Result<(), Error> {

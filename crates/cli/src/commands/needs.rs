@@ -46,7 +46,7 @@ impl Needs {
 
     pub fn includes(&self, kind: Kind) -> bool {
         let group = match kind {
-            Kind::PriorityClass => return true,
+            Kind::Job | Kind::PriorityClass => return true,
             Kind::Namespace => return false,
             Kind::Storage(_) => "storage.k8s.io",
             _ => kind.group(),

@@ -109,6 +109,9 @@ fn gang(kind: Kind, meta: &Meta, rules: &Stated, spec: &Spec, reader: &mut Reade
         Kind::Deployment => gathers(rules) && !matches!(rules.dialect, Dialect::Kai | Dialect::Kueue),
         _ => gathers(rules) || gathers(&of_pods) || rules.layout.is_some() || meta.labels.contains_key(KUEUE_QUEUE),
     };
+    // A group would wait for pods that are made only once the first is ready.
+    let in_turn = kind == Kind::StatefulSet && spec.pod_management_policy == Management::OrderedReady;
+    let together = together || (in_turn && crate::groups::is_named(&pod.metadata, &pod.spec));
     if !together && rules.minimum.is_none() {
         return None;
     }

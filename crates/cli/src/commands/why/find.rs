@@ -18,6 +18,9 @@ const SHORT: [(&str, &str); 6] = [
     ("LeaderWorkerSet", "lws"),
     ("Pod", "po"),
 ];
+/// The kinds of gang that are not named after a kind of owner or group.
+const OTHER_GANGS: [(&str, &str); 4] =
+    [("VolcanoJob", "vcjob"), ("Application", "applications"), ("Gang", "gangs"), ("Pod", "pods")];
 const CHOICES_SHOWN: usize = 10;
 
 pub struct Query {
@@ -145,8 +148,7 @@ impl Query {
 fn kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
     let of_groups = |kind: &Kind| matches!(kind, Kind::Group(_)) && kind.name() != Kind::Job.name();
     let known = Kind::all().filter(move |kind| kind.is_workload() || of_groups(kind));
-    let mut all: Vec<_> =
-        known.map(|kind| (kind.name(), kind.plural())).chain([("Gang", "gangs"), ("Pod", "pods")]).collect();
+    let mut all: Vec<_> = known.map(|kind| (kind.name(), kind.plural())).chain(OTHER_GANGS).collect();
     let mut seen = BTreeSet::new();
     all.retain(|&(kind, _)| seen.insert(kind));
     all.into_iter()

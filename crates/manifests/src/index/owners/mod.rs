@@ -37,6 +37,7 @@ impl Index {
         gangs.extend([kept.get(owner).map_or_else(|| owner.gang(), |kept| kept.gang(owner))]);
         let pods = families.by_owner.get(owner).into_iter().flat_map(Family::keys).filter_map(|key| self.pods.get(key));
         gangs.extend(pods.filter_map(|pod| Some(pod.member.as_ref()?.gang.clone())));
+        let gangs: BTreeSet<_> = gangs.into_iter().map(|id| self.gang_for(id)).collect();
         let mut gangs: Vec<_> = gangs.into_iter().filter(|id| self.entries.contains_key(id)).collect();
         gangs.sort_by(|a, b| closeranks_engine::text::natural_order(&a.name, &b.name));
         gangs
