@@ -44,7 +44,7 @@ impl Index {
     pub(super) fn review_queues(&mut self) {
         let is_stale = std::mem::take(&mut self.policies.queues.is_stale);
         let goes_by_size = || self.policies.any(PolicyKind::KaiQueue) || self.policies.any(PolicyKind::VolcanoQueue);
-        if !is_stale && !(self.policies.queues.may_be_stale && goes_by_size()) {
+        if !(is_stale || (self.policies.queues.may_be_stale && goes_by_size())) {
             return;
         }
         let mut totals = Amounts::new();
