@@ -127,7 +127,7 @@ pub(crate) async fn run(
         binder: Binder::new(settings.concurrent_binds),
         allocator: Allocator::new(settings),
         provisioner: Provisioner::default(),
-        greeter: Greeter::new(settings),
+        greeter: Greeter::default(),
         claimer: Claimer::default(),
         reporter: Reporter::default(),
         releaser: Releaser::new(settings),
@@ -310,11 +310,7 @@ impl Scheduler {
         for gang in cycle.changed.iter().filter(|&gang| visited.insert(gang)) {
             let refused_volume = self.provisioner.visit(context, gang);
             self.binder.visit(context, gang);
-            let setbacks = [
-                refused_volume,
-                self.allocator.visit(context, events, gang),
-                self.greeter.visit(context, events, gang),
-            ];
+            let setbacks = [refused_volume, self.allocator.visit(context, events, gang)];
             if let Some(reason) = setbacks.into_iter().flatten().next() {
                 self.binder.call_off(context, gang, Some(reason));
             }

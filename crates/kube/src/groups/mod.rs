@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use closeranks_engine::{GangId, Reason};
 use closeranks_manifests::Key;
 use closeranks_manifests::groups::{Greeting, GroupPhase};
 use http::Method;
@@ -11,9 +10,7 @@ use rustc_hash::FxHashMap;
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::Settings;
 use crate::api::{Api, Failure, MERGE_PATCH, object_path};
-use crate::events::Events;
 use crate::scheduler::{Context, Reply};
 
 const CONCURRENT: usize = 8;
@@ -33,15 +30,6 @@ pub(crate) struct Greeter {
 }
 
 impl Greeter {
-    pub fn new(_settings: &Settings) -> Self {
-        Greeter::default()
-    }
-
-    /// No gang waits for a greeting: without one it has no pods.
-    pub fn visit(&mut self, _context: &mut Context, _events: &mut Events, _id: &GangId) -> Option<Reason> {
-        None
-    }
-
     /// Returns when it next has something to do.
     pub fn pump(&mut self, context: &mut Context) -> Option<Instant> {
         for Greeting { key, .. } in context.index.take_greetings() {

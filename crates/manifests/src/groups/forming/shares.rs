@@ -101,7 +101,10 @@ impl Shares {
                     Owner::Pods(tags) => &tags.rules,
                     Owner::Object { .. } => role.map_or(&none, |role| &role.rules),
                 };
+                // A pod that is on its way out may name a subgroup that has gone already.
+                let before = (!pod.is_member()).then(|| sorter.shares.obstacle.clone());
                 let leaf = sorter.leaf(&pod.seat.template);
+                sorter.shares.obstacle = before.unwrap_or(sorter.shares.obstacle.take());
                 sorter.loose.entry(leaf).or_default().push((*pod, rules));
             }
         }

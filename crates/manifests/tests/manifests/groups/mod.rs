@@ -1,6 +1,7 @@
 //! Other schedulers' groups.
 
 mod changes;
+mod churn;
 mod kai;
 mod others;
 mod serving;
