@@ -5,6 +5,9 @@ use crate::support::{Planned, WHOLE, assert_has, node, object, plan};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 
+/// Writes so many pods of a subgroup.
+type Owner<'a> = &'a dyn Fn(&str, usize) -> Vec<String>;
+
 /// Racks `a` and `b` are in one zone, and `c` and `d` in another.
 fn zones(sizes: [usize; 4]) -> Vec<String> {
     let rack = |(size, rack): (usize, char)| {
@@ -53,7 +56,7 @@ fn a_kai_group_spans_owners_of_any_kind() {
             vec![object("apps/v1", kind, name, "", &spec)]
         }
     };
-    let owners: [&dyn Fn(&str, usize) -> Vec<String>; 5] = [
+    let owners: [Owner; 5] = [
         &|name, size| pods(name, size, &in_subgroup(name), ""),
         &|name, size| vec![named_job(name, size, "", &in_subgroup(name))],
         &replicated("Deployment"),
