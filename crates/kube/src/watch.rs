@@ -95,7 +95,14 @@ impl Watcher {
             let failure = match self.list_if_served().await {
                 Ok(false) => {
                     if !std::mem::replace(&mut absent, true) {
-                        tracing::debug!("{what} are not served; they will be read once their definition is installed");
+                        let absence =
+                            format!("{what} are not served; they will be read once their definition is installed");
+                        // Most clusters lack most other projects' kinds.
+                        if self.kind.api_version().starts_with("closeranks.dev/") {
+                            tracing::info!("{absence}");
+                        } else {
+                            tracing::debug!("{absence}");
+                        }
                         self.send(vec![Change::InStep(self.kind, FxHashSet::default())]).await;
                     }
                     self.wait_for_definition().await;

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Index;
 use crate::budget::{Allowance, Budget};
-use crate::kind::{Key, Kind};
+use crate::kind::Key;
 use crate::pod::{Phase, Pod};
 
 /// How long a budget's status may take to show an eviction.
@@ -27,20 +27,12 @@ pub(super) struct Budgets {
 }
 
 struct Tracked {
-    name: Name,
     budget: Budget,
     /// Pods evicted since its status was last seen.
     spent: u32,
 }
 
 impl Budgets {
-    pub fn keys(&self) -> impl Iterator<Item = Key> {
-        self.known.iter().flat_map(|(namespace, budgets)| {
-            let kind = Kind::PodDisruptionBudget;
-            budgets.values().map(move |tracked| Key { kind, namespace: namespace.clone(), name: tracked.name.clone() })
-        })
-    }
-
     pub fn any_in(&self, namespace: &str) -> bool {
         self.known.contains_key(namespace)
     }
@@ -82,7 +74,7 @@ impl Index {
             self.stale.extend(self.entries.keys().filter(|id| id.namespace == *namespace).cloned());
         }
         match budget {
-            Some(budget) => drop(known.insert(name, Tracked { name: key.name.clone(), budget, spent: 0 })),
+            Some(budget) => drop(known.insert(name, Tracked { budget, spent: 0 })),
             None => self.world.set_budget(&name, None),
         }
         if known.is_empty() {
