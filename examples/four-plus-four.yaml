@@ -30,6 +30,7 @@ spec:
   parallelism: 8
   completions: 8
   completionMode: Indexed
+  backoffLimitPerIndex: 3
   template:
     spec:
       schedulerName: closeranks
@@ -49,6 +50,7 @@ spec:
   parallelism: 8
   completions: 8
   completionMode: Indexed
+  backoffLimitPerIndex: 3
   template:
     spec:
       schedulerName: closeranks

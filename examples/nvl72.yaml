@@ -20,6 +20,7 @@ spec:
   parallelism: 32
   completions: 32
   completionMode: Indexed
+  backoffLimitPerIndex: 3
   template:
     spec:
       schedulerName: closeranks
@@ -84,6 +85,7 @@ spec:
   parallelism: 8
   completions: 8
   completionMode: Indexed
+  backoffLimitPerIndex: 3
   template:
     spec:
       schedulerName: closeranks
@@ -105,6 +107,7 @@ spec:
   parallelism: 16
   completions: 16
   completionMode: Indexed
+  backoffLimitPerIndex: 3
   template:
     spec:
       schedulerName: closeranks

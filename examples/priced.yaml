@@ -32,6 +32,7 @@ spec:
   parallelism: 8
   completions: 8
   completionMode: Indexed
+  backoffLimitPerIndex: 3
   template:
     spec:
       schedulerName: closeranks
@@ -52,6 +53,7 @@ spec:
   parallelism: 8
   completions: 8
   completionMode: Indexed
+  backoffLimitPerIndex: 3
   template:
     spec:
       schedulerName: closeranks
@@ -71,6 +73,7 @@ spec:
   parallelism: 8
   completions: 8
   completionMode: Indexed
+  backoffLimitPerIndex: 3
   template:
     spec:
       schedulerName: closeranks

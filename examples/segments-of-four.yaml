@@ -55,6 +55,7 @@ spec:
   parallelism: 12
   completions: 12
   completionMode: Indexed
+  backoffLimitPerIndex: 3
   template:
     spec:
       schedulerName: closeranks

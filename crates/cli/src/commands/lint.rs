@@ -9,7 +9,7 @@ use closeranks_engine::Name;
 use closeranks_engine::text::counted;
 use closeranks_manifests::Kind;
 use closeranks_manifests::files::Loader;
-use closeranks_manifests::lint::{self, Blind, Code, Finding, Notes};
+use closeranks_manifests::lint::{self, Code, Finding, Notes};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -73,11 +73,11 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
         files.iter().try_for_each(|file| loader.read_path(file))?;
     }
 
-    let (mut findings, blind) = lint::findings(&mut loader, &access.serving.scheduler_names);
+    let (mut findings, notes) = lint::findings(&mut loader, &access.serving.scheduler_names, arguments.live);
     if let Some(namespace) = namespace.as_ref().filter(|_| files.is_empty()) {
         findings.retain(|finding| finding.object.as_ref().is_some_and(|object| *object.namespace == **namespace));
     }
-    note_unchecked(blind);
+    notes.iter().for_each(|note| complain(WARNING, "note", note));
     let entries = Vec::from_iter(findings.into_iter().map(|finding| Entry::new(finding, &texts)));
     match arguments.output {
         Format::Json => print_json(&json!({"findings": entries}))?,
@@ -174,15 +174,5 @@ fn render(entries: &[Entry]) -> String {
         "No findings.\n".into()
     } else {
         format!("\n{}.\n", counted(entries.len() as u64, "finding"))
-    }
-}
-
-fn note_unchecked(Blind { nodes, levels, queues }: Blind) {
-    let unchecked = [(nodes, "sizes"), (levels, "levels"), (queues, "queues")];
-    let unchecked = Vec::from_iter(unchecked.into_iter().filter(|part| part.0).map(|part| part.1));
-    if nodes {
-        let message =
-            format!("the input has no Node, so these were not checked: {}; add --live or a dump", unchecked.join(", "));
-        complain(WARNING, "note", &message);
     }
 }

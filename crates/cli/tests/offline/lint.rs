@@ -42,6 +42,41 @@ fn pytorch(own: &str, workers: u32, theirs: &str, policy: &str) -> String {
     )
 }
 
+fn custom(api_version: &str, kind: &str, notes: &str, spec: &str) -> String {
+    format!(
+        "{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: j, annotations: {{{notes}}}}}, spec: {{{spec}}}}}"
+    )
+}
+
+fn pods(notes: &str) -> String {
+    format!("{{metadata: {{annotations: {{{notes}}}}}, spec: {{{POD}}}}}")
+}
+
+fn leader_worker(notes: &str, groups: u32, of_workers: &str, more: &str) -> String {
+    let templates = format!("leaderTemplate: {}, workerTemplate: {}, {more}", pods(""), pods(of_workers));
+    let spec = format!("replicas: {groups}, leaderWorkerTemplate: {{size: 4, {templates}}}");
+    custom("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", notes, &spec)
+}
+
+fn job_set(notes: &str, jobs: &[(u32, &str, &str)]) -> String {
+    let job = |(at, (size, of_pods, more)): (usize, &(u32, &str, &str))| {
+        format!("{{name: r{at}, template: {{spec: {{{} template: {}}}}}, {more}}}", indexed(*size), pods(of_pods))
+    };
+    let jobs = Vec::from_iter(jobs.iter().enumerate().map(job)).join(",");
+    custom("jobset.x-k8s.io/v1alpha2", "JobSet", notes, &format!("replicatedJobs: [{jobs}]"))
+}
+
+fn mpi(spec: &str, of_workers: &str) -> String {
+    let roles =
+        format!("Launcher: {{template: {}}}, Worker: {{replicas: 3, template: {}}}", pods(""), pods(of_workers));
+    custom("kubeflow.org/v2beta1", "MPIJob", "", &format!("{spec} mpiReplicaSpecs: {{{roles}}}"))
+}
+
+fn volcano(more: &str) -> String {
+    let task = format!("{{name: t, replicas: 2, template: {}, {more}}}", pods(""));
+    custom("batch.volcano.sh/v1alpha1", "Job", "", &format!("tasks: [{task}]"))
+}
+
 fn findings(input: &str) -> Vec<Value> {
     let ran = run("lint -f - -o json", input);
     let findings = ran.json()["findings"].as_array().cloned().expect("findings is a list");
@@ -54,6 +89,10 @@ fn each_mistake_has_one_finding_with_its_position_and_its_fix() {
     let (required, segments) = ("closeranks.dev/required", "closeranks.dev/segments");
     let rack = "annotations: {closeranks.dev/required: rack}";
     let kai = "kai.scheduler/topology: default, kai.scheduler/topology-required-placement: rack";
+    let failing = "podFailurePolicy: {rules: [{action: FailJob, onPodConditions: [{type: DisruptionTarget}]}]},";
+    let (of_groups, of_jobs) =
+        ("leaderworkerset.sigs.k8s.io/exclusive-topology", "alpha.jobset.sigs.k8s.io/exclusive-topology");
+    let clique = "nvidia.com/gpu.clique";
     let deployment = format!(
         "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: j}}, spec: {{replicas: 3, template: {{metadata: {{{rack}}}, spec: {{{POD}}}}}}}}}"
     );
@@ -143,6 +182,40 @@ fn each_mistake_has_one_finding_with_its_position_and_its_fix() {
             "closeranks.dev/pref",
             "narrower",
         ),
+        (job("", "parallelism: 2, backoffLimitPerIndex: 0,", "", POD), "fragile", "backoffLimitPer", "PerIndex to 1"),
+        (job("", &format!("{} {failing}", indexed(2)), "", POD), "fragile", "podFailurePolicy", "Ignore"),
+        (pytorch("", 4, "closeranks.dev/parallelism: tp=8", ""), "out_of_step", "closeranks.dev/par", "own metadata"),
+        (mpi("runLauncherAsWorker: true,", &format!("{segments}: 2@rack")), "out_of_step", segments, "the Launcher"),
+        (mpi("runPolicy: {schedulingPolicy: {minAvailable: 2}},", ""), "minimum_too_low", "minAvailable", "to 4"),
+        (leader_worker("", 1, &format!("{segments}: 2@rack"), ""), "out_of_step", segments, "counts the leader"),
+        (
+            leader_worker(&format!("{segments}: 3@rack"), 1, "", "subGroupPolicy: {subGroupSize: 2}"),
+            "out_of_step",
+            "subGroupSize",
+            "multiple of 2",
+        ),
+        (leader_worker(&format!("{of_groups}: {clique}"), 3, "", ""), "never_fits", of_groups, "at most 2 groups"),
+        (leader_worker(&format!("{of_groups}: a/b"), 1, "", ""), "unlabelled_level", of_groups, "Label the nodes"),
+        (leader_worker("", 1, &format!("{of_groups}: {clique}"), ""), "wrong_object", of_groups, "own"),
+        (leader_worker("", 1, "", &format!("metadata: {{{rack}}}")), "wrong_object", "metadata: {ann", "template"),
+        (job_set(&format!("{of_jobs}: {clique}"), &[(1, "", "replicas: 3")]), "never_fits", of_jobs, "at most 2 Jobs"),
+        (
+            job_set(
+                "",
+                &[(1, "", ""), (5, "closeranks.dev/required: rack", "dependsOn: [{name: r0, status: Complete}]")],
+            ),
+            "segment_too_large",
+            required,
+            "at most 4 pods",
+        ),
+        (volcano("networkTopology: {highestTierAllowed: 1}"), "malformed", "networkTopology", "partitionPolicy"),
+        (
+            volcano("partitionPolicy: {totalPartitions: 1, partitionSize: 2, mode: hard}"),
+            "malformed",
+            "partitionPolicy",
+            "Correct",
+        ),
+        (job("", "", "labels: {pod-group-name: g}", KAI_POD), "wrong_object", "pod-group-name", "annotations"),
     ] {
         let text = format!("--- {object}");
         let found = findings(&format!("{text}\n{}", cluster()));
@@ -194,4 +267,45 @@ fn a_job_by_itself_is_judged_only_by_what_it_says() {
         ran.out
     );
     assert_eq!(run("lint -f -", "kind: [").status, 2);
+}
+
+#[test]
+fn what_the_files_leave_out_is_a_note_and_no_finding() {
+    let kueue = "annotations: {kueue.x-k8s.io/podset-required-topology: nvidia.com/gpu.clique}";
+    for (object, note) in [
+        (job("labels: {kueue.x-k8s.io/queue-name: q}", &indexed(2), kueue, "containers: [{}]"), "queues"),
+        (job("labels: {kai.scheduler/queue: q}", "", "", KAI_POD), "queues"),
+        (custom("example.com/v1", "Sweep", "closeranks.dev/required: rack", &format!("pods: {}", pods(""))), "--kinds"),
+    ] {
+        let ran = run("lint -f -", &format!("--- {object}\n{}", cluster()));
+        assert_eq!(ran.out, "No findings.\n", "{object}");
+        assert!(ran.err.contains(note), "{object}: {}", ran.err);
+    }
+}
+
+#[test]
+fn a_group_whose_rule_has_an_unknown_field_is_refused() {
+    let group = custom("scheduling.run.ai/v2alpha2", "PodGroup", "", "topologyConstraint: {requiredLevel: rack}");
+    let member = job("", "", "annotations: {pod-group-name: j}", KAI_POD);
+    let found = findings(&format!("--- {group}\n--- {member}\n{}", cluster()));
+    assert_eq!((&found[0]["code"], &found[0]["fix"]), (&json!("malformed"), &json!("Write `requiredTopologyLevel`.")));
+}
+
+#[test]
+fn a_pod_in_no_subgroup_is_not_taken_for_another_schedulers() {
+    let spec =
+        "topologyConstraint: {topology: default, requiredTopologyLevel: rack}, subGroups: [{name: a, minMember: 1}]";
+    let group = custom("scheduling.run.ai/v2alpha2", "PodGroup", "", spec);
+    let member = custom("v1", "Pod", "pod-group-name: j", KAI_POD);
+    let found = findings(&format!("--- {group}\n--- {member}\n{}", cluster()));
+    assert!(!found.is_empty() && found.iter().all(|finding| finding["code"] != "wrong_scheduler"), "{found:#?}");
+}
+
+#[test]
+fn the_examples_survive_losing_a_node() {
+    for example in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples")).unwrap() {
+        let Ok(text) = std::fs::read_to_string(example.unwrap().path()) else { continue };
+        let found = findings(&text);
+        assert!(found.iter().all(|finding| finding["code"] != "fragile"), "{found:#?}");
+    }
 }

@@ -2,14 +2,17 @@
 
 use crate::placing::Request;
 use crate::queues::Tally;
-use crate::{GangId, MemberState, Reason, World};
+use crate::{Gang, MemberState, Reason, World};
 
 impl World {
     /// Judges a gang as if it were submitted anew to a healthy, empty cluster: by its queue, by its rules, and if
     /// `with_nodes` by whether its smallest size fits.
-    pub fn impediments(&mut self, id: &GangId, with_nodes: bool) -> Vec<Reason> {
+    pub fn impediments(&mut self, gang: &Gang, with_nodes: bool) -> Vec<Reason> {
         self.open_accounts();
-        let Some(mut gang) = self.gang(id).filter(|gang| !gang.members.is_empty()).cloned() else { return Vec::new() };
+        if gang.members.is_empty() {
+            return Vec::new();
+        }
+        let mut gang = gang.clone();
         gang.members.iter_mut().for_each(|member| member.state = MemberState::Pending);
         gang.blocked = None;
         let (ticket, need) = (self.queues.tree().ticket(&gang), Tally::of(&gang, gang.missing()));

@@ -25,6 +25,8 @@ use crate::api::Meta;
 use crate::kind::Names;
 use crate::reader::{Reader, Source};
 
+/// In the name of every resource that stands for claimed devices.
+pub(crate) const BY_CLAIM: &str = "(by claim";
 /// Keeps a claim until its devices have been given back. The claim controller deallocates only claims that have it.
 pub(crate) const FINALIZER: &str = "resource.kubernetes.io/delete-protection";
 /// On a claim that closeranks allocates, and so may deallocate.

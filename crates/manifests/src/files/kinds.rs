@@ -3,6 +3,7 @@
 use closeranks_documents::{Document, Error};
 use closeranks_engine::text::nearest;
 
+use super::states_rule;
 use crate::kind::{Kind, group_of};
 use crate::rules::clipped;
 
@@ -62,8 +63,16 @@ pub(super) fn judge(document: &Document) -> Result<Unread, Error> {
         Some(meant) if meant.name() == name => slip("apiVersion", format!("; did you mean `{}`?", meant.api_version())),
         Some(meant) => slip("apiVersion", format!("; did you mean `{}` of `{}`?", meant.name(), meant.api_version())),
         None if UNREAD_WORKLOADS.contains(&name) => Ok(Unread::Workload),
+        None if has_ruled_pods(document) => Ok(Unread::Workload),
         None => Ok(Unread::Unrelated),
     }
+}
+
+/// Whether it has a pod's spec in it, and a scheduler's name or rule.
+fn has_ruled_pods(document: &Document) -> bool {
+    let found = document.find_entries(&|key| ["containers", "schedulerName"].contains(&key) || states_rule(key));
+    let is_pod = |(key, ..): &(String, _, _)| key == "containers";
+    document.kind() != "CustomResourceDefinition" && found.iter().any(is_pod) && !found.iter().all(is_pod)
 }
 
 /// The kind of this name whose group the writer was after.

@@ -42,8 +42,27 @@ pub(super) fn find(kind: Kind, document: &Document) -> Vec<Warning> {
             }
         }
     }
+    warnings.extend(exclusive_on_pods(kind, document));
     warnings.sort();
     warnings
+}
+
+/// Their controllers read these keys on the owner, and copy them to the pods.
+fn exclusive_on_pods(kind: Kind, document: &Document) -> Vec<Warning> {
+    let template: &[&str] = match kind {
+        Kind::JobSet => &["spec", "replicatedJobs", "*", "template", "spec", "template"],
+        Kind::LeaderWorkerSet => &["spec", "leaderWorkerTemplate", "*"],
+        _ => return Vec::new(),
+    };
+    let notes = |at: &[&str]| document.keys_at(&[at, &["metadata", "annotations"]].concat());
+    let outer = [notes(&[]), notes(&["spec", "replicatedJobs", "*", "template"])].concat();
+    let is_lost = |key: &str| key.ends_with("exclusive-topology") && outer.iter().all(|(own, _)| *own != key);
+    let lost = notes(template).into_iter().filter(|(key, _)| is_lost(key));
+    let warning = |(key, location)| {
+        let message = format!("`{}` is ignored here; it belongs in the {}'s own `metadata`", clipped(key), kind.name());
+        Warning { location, message }
+    };
+    lost.map(warning).collect()
 }
 
 fn home(key: &str, place: Place) -> Option<&'static str> {
@@ -52,6 +71,9 @@ fn home(key: &str, place: Place) -> Option<&'static str> {
         "requests" | "limits" | "claims" => None,
         _ if place == Place::Resources && (key.contains('/') || key == "cpu" || key == "memory") => {
             Some("under `requests` or `limits`")
+        }
+        "metadata" if matches!(place, Place::JobSpec | Place::OtherSpec | Place::PodSpec) => {
+            Some("at the top of the object, or of a `template`")
         }
         "annotations" | "labels" if place != Place::Metadata => Some("under `metadata`"),
         _ if key.starts_with("closeranks.dev/") || key.starts_with("kai.scheduler/") => {

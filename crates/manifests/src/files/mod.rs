@@ -37,7 +37,7 @@ pub const MAX_DECLARED_PODS: usize = 2_000_000;
 const SHAPES_EXAMINED: usize = 8;
 
 /// The fields of owners and groups that a reason or a finding may be about.
-const OWNERS_FIELDS: [&str; 11] = [
+const OWNERS_FIELDS: [&str; 13] = [
     "subGroups",
     "parent",
     "subGroupPolicy",
@@ -49,6 +49,8 @@ const OWNERS_FIELDS: [&str; 11] = [
     "schedulingPolicy",
     "schedulerName",
     "networkTopology",
+    "topologyConstraint",
+    "subGroupSize",
 ];
 
 /// Where a gang was described.
@@ -161,7 +163,8 @@ impl Loader {
         let unread = self.skipped.iter().map(|(kind, (count, location))| Warning {
             location: location.clone(),
             message: format!(
-                "{kind} is not a kind that is planned yet; {count} left out, though their running pods count as load"
+                "{kind} is not a kind that is planned yet; {count} left out, though their running pods count as load; \
+                 a kind of your own can be described with --kinds"
             ),
         });
         let levels = self.level_labels.values().flatten().filter(|_| self.index.node_count() > 0);

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use closeranks_engine::text::nearest;
-use closeranks_engine::{Name, Node, Shape, Subject, Test};
+use closeranks_engine::{Name, Node, Shape, Subject, Test, is_accelerator};
 
+use crate::devices::BY_CLAIM;
 use crate::rules::clipped;
 
 pub(super) struct Vocabulary {
@@ -37,7 +38,13 @@ impl Vocabulary {
 
     /// The first thing that these pods ask for and no node has.
     pub fn lacks(&self, shape: &Shape) -> Option<String> {
-        if let Some(slip) = shape.requests.real().find_map(|(name, _)| self.lacks_resource(name)) {
+        // What claims come to is counted in devices, which no node lists as its own.
+        let has_claims = shape.requests.real().any(|(name, _)| name.contains(BY_CLAIM));
+        let mut own = shape
+            .requests
+            .real()
+            .filter(|(name, _)| !(has_claims && (name.contains(BY_CLAIM) || is_accelerator(name))));
+        if let Some(slip) = own.find_map(|(name, _)| self.lacks_resource(name)) {
             return Some(slip);
         }
         // Of several terms one may be meant for another cluster, so only a lone term is judged.

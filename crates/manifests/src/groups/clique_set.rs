@@ -72,7 +72,8 @@ struct Constraint {
 }
 
 pub(super) fn read(CliqueSet { metadata, spec: mut set }: CliqueSet, reader: &mut Reader) -> (Record, Meta) {
-    let leaves: Vec<_> = set.template.cliques.drain(..).filter_map(|clique| leaf(clique, reader)).collect();
+    let leaves: Vec<_> =
+        set.template.cliques.drain(..).filter_map(|clique| leaf(clique, &metadata.name, reader)).collect();
     let mut spec = Spec { sorting: Sorting::ByName(CLIQUE), ..Spec::of(&metadata, Branch::default()) };
     let terms = &mut spec.head.rules;
     *terms = Stated::read(&metadata);
@@ -90,9 +91,11 @@ pub(super) fn read(CliqueSet { metadata, spec: mut set }: CliqueSet, reader: &mu
     (Record { held, ..Record::default() }, metadata)
 }
 
-fn leaf(clique: Clique, reader: &mut Reader) -> Option<Branch> {
+fn leaf(mut clique: Clique, set: &str, reader: &mut Reader) -> Option<Branch> {
     let size = clique.spec.replicas.unwrap_or(1).max(1);
     let least = Least::Pods(clique.spec.min_available.unwrap_or(size) as usize);
+    let by_grove = [("app.kubernetes.io/part-of", set), ("app.kubernetes.io/managed-by", "grove-operator")];
+    clique.labels.extend(by_grove.map(|(key, value)| (key.to_owned(), value.to_owned())));
     let metadata = Meta { labels: clique.labels, annotations: clique.annotations, ..Meta::default() };
     let role = Role::new(&clique.name, size, &PodTemplate { metadata, spec: clique.spec.pod_spec }, reader)?;
     let branch = Branch::new("clique", &clique.name, least, stated(&clique.topology_constraint));
@@ -157,6 +160,7 @@ fn stated(constraint: &Option<Constraint>) -> Stated {
     Stated {
         required: pack.as_ref().and_then(|pack| named(&pack.required)).or(named(pack_domain)),
         preferred: pack.as_ref().and_then(|pack| named(&pack.preferred)).map(Preference::Level),
+        obstacle: pack.as_ref().and_then(Pack::mistake),
         ..Stated::default()
     }
 }

@@ -7,7 +7,7 @@ use super::joins::tag;
 use super::spec::repeated;
 use super::{Branch, GroupKind, Join, Least, Record, Sorting, Spec, by_label, items, named};
 use crate::api::Meta;
-use crate::rules::{Stated, clipped, malformed};
+use crate::rules::{Stated, Strays, clipped, malformed};
 
 const GANG: &str = "grove.io/podgang";
 pub(super) const CLIQUE: &str = "grove.io/podclique";
@@ -48,6 +48,8 @@ struct Config {
 #[serde(default, rename_all = "camelCase")]
 struct Constraint {
     pack_constraint: Option<Pack>,
+    #[serde(flatten)]
+    strays: Strays,
 }
 
 #[derive(Default, Deserialize)]
@@ -55,6 +57,14 @@ struct Constraint {
 pub(super) struct Pack {
     pub required: Option<String>,
     pub preferred: Option<String>,
+    #[serde(flatten)]
+    strays: Strays,
+}
+
+impl Pack {
+    pub fn mistake(&self) -> Option<Reason> {
+        self.strays.mistake("topologyConstraint", &["required", "preferred"])
+    }
 }
 
 pub(super) fn join(meta: &Meta) -> Option<Join> {
@@ -113,6 +123,8 @@ fn branches(gang: &GangSpec) -> Result<Vec<Branch>, Reason> {
 }
 
 fn stated(constraint: &Option<Constraint>) -> Stated {
-    let pack = constraint.as_ref().and_then(|constraint| constraint.pack_constraint.as_ref());
-    pack.map(|pack| by_label(named(&pack.required), named(&pack.preferred))).unwrap_or_default()
+    let Some(Constraint { pack_constraint: pack, strays }) = constraint else { return Stated::default() };
+    let obstacle = strays.mistake("topologyConstraint", &["packConstraint"]).or_else(|| pack.as_ref()?.mistake());
+    let stated = pack.as_ref().map(|pack| by_label(named(&pack.required), named(&pack.preferred)));
+    Stated { obstacle, ..stated.unwrap_or_default() }
 }

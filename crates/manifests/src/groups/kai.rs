@@ -8,7 +8,7 @@ use super::joins::{has_uid, tag};
 use super::spec::repeated;
 use super::{Branch, GroupKind, Join, Least, Record, Sorting, Spec, named};
 use crate::api::Meta;
-use crate::rules::{Dialect, Stated, clipped, malformed};
+use crate::rules::{Dialect, Stated, Strays, clipped, malformed};
 
 const GROUP: &str = "pod-group-name";
 const SUBGROUP: &str = "kai.scheduler/subgroup-name";
@@ -51,6 +51,8 @@ struct Constraint {
     topology: Option<String>,
     required_topology_level: Option<String>,
     preferred_topology_level: Option<String>,
+    #[serde(flatten)]
+    strays: Strays,
 }
 
 /// KAI writes `pg-<owner>-<uid>` on the pods that it groups itself. Their owners are read instead.
@@ -183,6 +185,9 @@ fn stated(constraint: &Option<Constraint>) -> Stated {
         topology: named(&constraint.topology),
         required: named(&constraint.required_topology_level),
         preferred: named(&constraint.preferred_topology_level).map(Preference::Level),
+        obstacle: constraint
+            .strays
+            .mistake("topologyConstraint", &["topology", "requiredTopologyLevel", "preferredTopologyLevel"]),
         ..Stated::default()
     }
 }

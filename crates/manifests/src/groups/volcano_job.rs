@@ -3,18 +3,20 @@
 use closeranks_engine::{Name, Preference, Reason, Segment, Survival};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::joins::tag;
 use super::spec::repeated;
 use super::volcano::{TASK, stated, take_terms};
 use super::{Branch, Filling, GroupKind, Join, Least, Record, Sorting, Spec, items, named};
 use crate::api::{Meta, PodTemplate};
-use crate::kind::Kind;
+use crate::kind::{Key, Kind};
 use crate::reader::Reader;
 use crate::rules::volcano::NetworkTopology;
-use crate::rules::{Stated, clipped, duration, malformed};
-use crate::workloads::{Handle, Role, Runs, Start, owned_rules};
+use crate::rules::{Stated, Strays, clipped, duration, malformed};
+use crate::workloads::{Handle, Role, Runs, Start, label, owned_rules};
 
+const QUEUE_LABEL: &str = "volcano.sh/queue-name";
 const ENDS: [&str; 7] = ["Completing", "Completed", "Terminating", "Terminated", "Aborting", "Aborted", "Failed"];
 
 #[derive(Deserialize)]
@@ -48,6 +50,8 @@ struct Task {
     partition_policy: Option<Partitions>,
     policies: Option<Vec<Policy>>,
     template: PodTemplate,
+    /// Volcano has no such field here.
+    network_topology: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -64,6 +68,8 @@ struct Partitions {
     partition_size: u32,
     min_partitions: u32,
     network_topology: Option<NetworkTopology>,
+    #[serde(flatten)]
+    strays: Strays,
 }
 
 #[derive(Default, Deserialize)]
@@ -92,7 +98,7 @@ pub(super) fn join(meta: &Meta) -> Option<Join> {
 }
 
 pub(super) fn read(Job { metadata, spec: mut job, status }: Job, reader: &mut Reader) -> (Record, Meta) {
-    fill_in_defaults(&mut job);
+    fill_in_defaults(&mut job, &reader.key(Kind::Group(GroupKind::VolcanoJob), &metadata));
     let roles: Vec<_> = job.tasks.iter().filter_map(|task| Some((task, role(task, reader)?))).collect();
     if roles.is_empty() {
         return (Record::default(), metadata);
@@ -128,7 +134,8 @@ pub(super) fn read(Job { metadata, spec: mut job, status }: Job, reader: &mut Re
 }
 
 /// What Volcano's webhook and controller would.
-fn fill_in_defaults(job: &mut JobSpec) {
+fn fill_in_defaults(job: &mut JobSpec, key: &Key) {
+    let queue = named(&job.queue).unwrap_or_else(|| "default".into());
     for (at, task) in job.tasks.iter_mut().enumerate() {
         let pod = &mut task.template.spec;
         if task.name.is_empty() {
@@ -140,6 +147,9 @@ fn fill_in_defaults(job: &mut JobSpec) {
         if pod.priority_class_name.is_empty() {
             pod.priority_class_name = job.priority_class_name.clone().unwrap_or_default();
         }
+        let of_job = [("volcano.sh/job-name", &*key.name), ("volcano.sh/job-namespace", &*key.namespace)];
+        label(&mut task.template, &of_job);
+        label(&mut task.template, &[(TASK, &task.name), (QUEUE_LABEL, &queue)]);
     }
 }
 
@@ -179,6 +189,17 @@ fn mistake(job: &JobSpec, least: usize) -> Option<Reason> {
     let names: FxHashSet<_> = job.tasks.iter().map(|task| &task.name).collect();
     for task in &job.tasks {
         let (name, replicas) = (clipped(&task.name), task.replicas);
+        if task.network_topology.is_some() {
+            let problem =
+                format!("Task `{name}` has a networkTopology; it belongs in the Job's spec or a partitionPolicy");
+            return Some(malformed("networkTopology", problem));
+        }
+        let known = ["totalPartitions", "partitionSize", "minPartitions", "networkTopology"];
+        if let Some(mistake) =
+            task.partition_policy.as_ref().and_then(|it| it.strays.mistake("partitionPolicy", &known))
+        {
+            return Some(mistake);
+        }
         if let Some(&Partitions { total_partitions: total, partition_size: size, min_partitions, .. }) =
             task.partition_policy.as_ref()
         {

@@ -1,6 +1,6 @@
 //! What lint needs to know of a gang, beyond what the engine does.
 
-use closeranks_engine::{GangId, Reason};
+use closeranks_engine::{Gang, GangId, Reason};
 
 use super::Index;
 use crate::kind::Key;
@@ -18,7 +18,7 @@ impl Index {
         self.entries.get(id)?.workload.as_deref().cloned().or_else(from_pods)
     }
 
-    pub(crate) fn impediments(&mut self, id: &GangId, with_nodes: bool) -> Vec<Reason> {
-        self.world.impediments(id, with_nodes)
+    pub(crate) fn impediments(&mut self, gang: &Gang, with_nodes: bool) -> Vec<Reason> {
+        self.world.impediments(gang, with_nodes)
     }
 }

@@ -4,17 +4,23 @@ use std::collections::BTreeSet;
 
 use closeranks_documents::Location;
 use closeranks_engine::text::{counted, nearest};
-use closeranks_engine::{Gang, Preference, Reason, Topology};
+use closeranks_engine::{Gang, Group, Minimum, Preference, Reason, Topology};
 
-use super::{Blind, Code, Finding, Flaw, ranks, remedies};
+use super::{Blind, Code, Finding, Flaw, Gaps, ranks, remedies};
 use crate::files::Loader;
+use crate::groups::forming::MISSING;
 use crate::rules::{Dialect, Stated, clipped};
-use crate::workloads::Workload;
+use crate::workloads::{Role, Start, Workload};
 
 const DEFAULT_SCHEDULER: &str = "default-scheduler";
 
 /// Also returns where each gang is that states a rule or names a scheduler of ours. The others are not judged.
-pub(super) fn find(loader: &mut Loader, served: &[String], blind: Blind) -> (Vec<Finding>, Vec<Location>) {
+pub(super) fn find(
+    loader: &mut Loader,
+    served: &[String],
+    blind: Blind,
+    gaps: &mut Gaps,
+) -> (Vec<Finding>, Vec<Location>) {
     loader.index.default_topology();
     let (mut found, mut ours) = (Vec::new(), Vec::new());
     for gang in
@@ -29,20 +35,26 @@ pub(super) fn find(loader: &mut Loader, served: &[String], blind: Blind) -> (Vec
             continue;
         }
         let stated = workload.all_rules().filter_map(|rules| rules.obstacle.clone()).chain(gang.blocked.clone());
-        let reasons = Vec::from_iter(stated.chain(loader.index.impediments(&gang.id, !blind.nodes)));
+        let mut reasons = Vec::from_iter(stated.chain(loader.index.impediments(&gang, !blind.nodes)));
+        for later in later_roles(&gang, &workload) {
+            reasons.extend(loader.index.impediments(&later, !blind.nodes));
+        }
         let topology = loader.index.world().topology(&gang.topology);
         let unlabelled =
             topology.filter(|_| !blind.nodes).map_or(Vec::new(), |levels| unlabelled(loader, &gang, levels));
-        let reasons = reasons.iter().filter(|reason| unlabelled.is_empty() || !matches!(reason, Reason::NoRoom(_)));
+        // No node serves a claim that is at fault, which needs no second finding.
+        let is_explained =
+            !unlabelled.is_empty() || reasons.iter().any(|it| it.culprit().is_some_and(|it| it == "resourceClaims"));
+        let reasons = reasons.iter().filter(|reason| !(is_explained && matches!(reason, Reason::NoRoom(_))));
         flaws.extend(reasons.filter_map(|reason| remedies::of_reason(reason, &loader.slips(&gang), blind)));
         let warnings = loader.index.roster(&gang.id).map(|roster| roster.warnings()).unwrap_or_default();
+        let lacks_queue = flaws.iter().any(|flaw| flaw.code == Code::MissingQueue)
+            || warnings.iter().any(|it| it.contains("no quota of"));
+        let warnings = warnings.iter().filter(|it| !(gaps.takes(it) || (lacks_queue && it.contains("ResourceFlavor"))));
+        flaws.extend(warnings.filter_map(|it| remedies::of_warning(it)).filter(|flaw| blind.can_judge(flaw.code)));
         flaws.extend(
-            warnings
-                .iter()
-                .filter_map(|warning| remedies::of_warning(warning))
-                .filter(|flaw| blind.can_judge(flaw.code)),
+            unlabelled.into_iter().chain(alone(&gang, &workload)).chain(ranks::find(&gang, &workload, topology)),
         );
-        flaws.extend(unlabelled.into_iter().chain(alone(&gang, &workload)).chain(ranks::find(&gang, topology)));
 
         ours.extend(loader.locate(&gang.id, None).cloned());
         found.extend(flaws.into_iter().filter_map(|Flaw { code, near, message, fix }| {
@@ -50,6 +62,24 @@ pub(super) fn find(loader: &mut Loader, served: &[String], blind: Blind) -> (Vec
         }));
     }
     (found, ours)
+}
+
+/// For each role that starts once others have completed, the gang as it is when only that role runs.
+fn later_roles(gang: &Gang, workload: &Workload) -> Vec<Gang> {
+    const MOST: usize = 16;
+    fn single_out(group: &mut Group, name: &str) {
+        match group.name.strip_prefix("role ") {
+            Some(own) => group.minimum = if own == name { Minimum::All } else { Minimum::Members(0) },
+            None => group.groups.iter_mut().for_each(|inner| single_out(inner, name)),
+        }
+    }
+    let later = workload.roles.iter().filter(|role| role.start == Start::AfterComplete && role.rules.minimum.is_none());
+    let alone = later.take(MOST).map(|role| {
+        let mut gang = gang.clone();
+        single_out(&mut gang.root, &role.name);
+        gang
+    });
+    alone.collect()
 }
 
 impl Blind {
@@ -70,7 +100,8 @@ fn says_nothing(rules: &Stated) -> bool {
 }
 
 fn wrong_scheduler(workload: &Workload, served: &[String]) -> Option<Flaw> {
-    let names = workload.roles.iter().map(|role| &*role.template.scheduler);
+    let is_known = |role: &&Role| &*role.name != MISSING || !role.template.scheduler.is_empty();
+    let names = workload.roles.iter().filter(is_known).map(|role| &*role.template.scheduler);
     let names =
         Vec::from_iter(BTreeSet::from_iter(names.map(|name| if name.is_empty() { DEFAULT_SCHEDULER } else { name })));
     let (ours, is_served) = (served.first()?, |name: &str| served.iter().any(|served| served == name));

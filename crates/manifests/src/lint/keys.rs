@@ -30,7 +30,7 @@ const SERVING: &[&str] = &["Deployment", "StatefulSet", "LeaderWorkerSet"];
 const LWS: &[&str] = &["LeaderWorkerSet"];
 
 /// Each prefix, with the keys under it that bear on placement.
-const KEYS: [(&str, Form, Home, &[&str]); 22] = [
+const KEYS: [(&str, Form, Home, &[&str]); 23] = [
     ("closeranks.dev/", Form::Annotation, Home::Any, &["required", "preferred", "segments", "min-members", "topology"]),
     ("closeranks.dev/", Form::Annotation, Home::Any, &["parallelism", "model", "wait", "max-runtime", "disruption"]),
     ("closeranks.dev/", Form::Either, Home::Any, &["queue", "gang", "gang-size", "role", "rank"]),
@@ -46,6 +46,7 @@ const KEYS: [(&str, Form, Home, &[&str]); 22] = [
     ("kai.scheduler/", Form::Annotation, Home::PodOr(LWS), &["segment-size"]),
     ("kai.scheduler/segment-topology-", Form::Annotation, Home::Pod, &["required-placement", "preferred-placement"]),
     ("kai.scheduler/", Form::Label, Home::Pod, &["subgroup-name"]),
+    ("", Form::Annotation, Home::Any, &["pod-group-name"]),
     (
         "kueue.x-k8s.io/",
         Form::Label,

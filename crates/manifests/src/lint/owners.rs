@@ -22,38 +22,48 @@ pub(super) fn find(kind: Kind, object: &Value) -> Vec<(Vec<String>, Flaw)> {
         _ => Vec::new(),
     };
     for (path, job) in jobs {
-        found.extend(fragile(job, kind == Kind::JobSet).map(|flaw| at(&format!("{path}.backoffLimit"), flaw)));
+        found.extend(fragile(job, kind == Kind::JobSet).map(|(field, flaw)| at(&format!("{path}.{field}"), flaw)));
         let flaw = unranked(object, job).filter(|_| kind != Kind::JobSet);
         found.extend(flaw.map(|flaw| at(&format!("{path}.completionMode"), flaw)));
     }
+    found
+        .extend(across_subgroups(object).map(|flaw| at("spec.leaderWorkerTemplate.subGroupPolicy.subGroupSize", flaw)));
     found.extend(rigid(spec).map(|flaw| at("spec.runPolicy.schedulingPolicy.minAvailable", flaw)));
     found
 }
 
 /// When one rank of a distributed job is lost the others exit too, and each of them uses a retry.
-fn fragile(job: &Value, is_in_set: bool) -> Option<Flaw> {
+fn fragile(job: &Value, is_in_set: bool) -> Option<(&'static str, Flaw)> {
     let pods = job["parallelism"].as_u64().unwrap_or(1).min(job["completions"].as_u64().unwrap_or(u64::MAX));
-    let (limit, for_each) = (job["backoffLimit"].as_u64(), job["backoffLimitPerIndex"].as_u64());
-    let ignores_disruption = job["podFailurePolicy"]["rules"].as_array().into_iter().flatten().any(|rule| {
-        let mut conditions = rule["onPodConditions"].as_array().into_iter().flatten();
-        rule["action"] == "Ignore" && conditions.any(|condition| condition["type"] == "DisruptionTarget")
+    let on_disruption = job["podFailurePolicy"]["rules"].as_array().into_iter().flatten().find(|rule| {
+        rule["onPodConditions"].as_array().into_iter().flatten().any(|it| it["type"] == "DisruptionTarget")
     });
-    let retries = match for_each {
-        Some(each) => each.saturating_mul(pods).min(limit.unwrap_or(u64::MAX)),
-        None => limit.unwrap_or(DEFAULT_BACKOFF_LIMIT),
+    match on_disruption.and_then(|rule| rule["action"].as_str()) {
+        _ if pods < 2 => return None,
+        Some("Ignore") => return None,
+        Some(action @ ("FailJob" | "FailIndex")) => {
+            let message = format!("the Job would not survive losing a node: a disruption has the action {action}");
+            return Some(("podFailurePolicy", Flaw::new(Code::Fragile, &[], message, "Make that action Ignore.")));
+        }
+        _ => {}
+    }
+    let (field, retries, needed) = match (job["backoffLimit"].as_u64(), job["backoffLimitPerIndex"].as_u64()) {
+        (_, Some(0)) => ("backoffLimitPerIndex", 0, 1),
+        (None, Some(_)) => return None,
+        (limit, _) => ("backoffLimit", limit.unwrap_or(DEFAULT_BACKOFF_LIMIT), pods),
     };
-    if pods < 2 || retries >= pods || ignores_disruption {
+    if retries >= needed {
         return None;
     }
     let message = format!(
-        "the Job would not survive losing a node: its {pods} pods may all fail with it, and its backoffLimit allows {retries}"
+        "the Job would not survive losing a node: its {pods} pods may all fail with it, and its {field} allows {retries}"
     );
     let fix = format!(
         "Add `podFailurePolicy: {{rules: [{{action: Ignore, onPodConditions: [{{type: DisruptionTarget}}]}}]}}`, which needs \
-         `restartPolicy: Never`, or raise backoffLimit to {pods} or more{}.",
+         `restartPolicy: Never`, or raise {field} to {needed} or more{}.",
         if is_in_set { ", or give the JobSet a failurePolicy with maxRestarts" } else { "" }
     );
-    Some(Flaw::new(Code::Fragile, &[], message, fix))
+    Some((field, Flaw::new(Code::Fragile, &[], message, fix)))
 }
 
 fn unranked(object: &Value, job: &Value) -> Option<Flaw> {
@@ -65,11 +75,28 @@ fn unranked(object: &Value, job: &Value) -> Option<Flaw> {
     (job["completionMode"] != "Indexed").then(|| Flaw::new(Code::OutOfStep, &[], message, fix))
 }
 
+fn across_subgroups(object: &Value) -> Option<Flaw> {
+    let templates = &object["spec"]["leaderWorkerTemplate"];
+    let step = templates["subGroupPolicy"]["subGroupSize"].as_u64().filter(|&step| step > 0)?;
+    let stated =
+        [object, &templates["workerTemplate"]].map(|it| &it["metadata"]["annotations"]["closeranks.dev/segments"]);
+    let segments = stated.into_iter().filter_map(Value::as_str).flat_map(|text| text.split(','));
+    let mut sizes = segments.filter_map(|segment| segment.split('@').next()?.trim().parse::<u64>().ok());
+    let size = sizes.find(|&size| size > 0 && !size.is_multiple_of(step) && !step.is_multiple_of(size))?;
+    let message =
+        format!("its segments have {size} pods and its subgroups {step}, so a subgroup can lie in two segments");
+    Some(Flaw::new(Code::OutOfStep, &[], message, format!("Make the segments a multiple of {step} pods.")))
+}
+
 fn rigid(spec: &Value) -> Option<Flaw> {
     let least = spec["runPolicy"]["schedulingPolicy"]["minAvailable"].as_u64()?;
-    let roles = spec["pytorchReplicaSpecs"].as_object()?.values();
+    let (roles, way, is_elastic) = match spec["mpiReplicaSpecs"].as_object() {
+        Some(roles) => (roles, "host discovery", spec["mpiReplicaSpecs"].to_string().contains("discover")),
+        None => (spec["pytorchReplicaSpecs"].as_object()?, "an elasticPolicy", !spec["elasticPolicy"].is_null()),
+    };
+    let roles = roles.values();
     let all = roles.map(|role| role["replicas"].as_u64().unwrap_or(1)).fold(0, u64::saturating_add);
-    let message = format!("it may start with {least} pods, but without an elasticPolicy each waits for all {all}");
-    let fix = format!("Remove minAvailable or set it to {all}, or add an elasticPolicy.");
-    (least < all && spec["elasticPolicy"].is_null()).then(|| Flaw::new(Code::MinimumTooLow, &[], message, fix))
+    let message = format!("it may start with {least} pods, but without {way} each waits for all {all}");
+    let fix = format!("Remove minAvailable or set it to {all}, or add {way}.");
+    (least < all && !is_elastic).then(|| Flaw::new(Code::MinimumTooLow, &[], message, fix))
 }

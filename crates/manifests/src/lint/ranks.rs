@@ -4,12 +4,14 @@ use closeranks_engine::text::counted;
 use closeranks_engine::{Gang, Group, Minimum, Preference, Segment, Topology};
 
 use super::{Code, Flaw};
+use crate::workloads::Workload;
 
 const SEGMENTS: &[&str] =
     &["segment-size", "/segments", "slice-size", "slice-required", "subGroupPolicy", "partitionPolicy"];
 const MINIMUM: &[&str] = &["min-member", "minMember", "minAvailable", "minReplicas", "min-parallelism"];
 
-pub(super) fn find(gang: &Gang, topology: Option<&Topology>) -> Vec<Flaw> {
+pub(super) fn find(gang: &Gang, workload: &Workload, topology: Option<&Topology>) -> Vec<Flaw> {
+    let head = head(gang, workload);
     let (mut flaws, mandatory) = (Vec::new(), gang.mandatory());
     let mut stack = vec![(&gang.root, None)];
     while let Some((group, mut within)) = stack.pop() {
@@ -34,11 +36,11 @@ pub(super) fn find(gang: &Gang, topology: Option<&Topology>) -> Vec<Flaw> {
             }
         }
         let hard = || group.segments.iter().filter(|segment| segment.required);
-        flaws.extend(
-            hard().find_map(|segment| {
-                behind_master(gang, group, segment).or_else(|| across_layout(gang, group, segment))
-            }),
-        );
+        flaws.extend(hard().find_map(|segment| {
+            head.and_then(|head| behind_head(gang, group, segment, head))
+                .or_else(|| across_layout(gang, group, segment))
+        }));
+        flaws.extend(head.and_then(|head| layout_behind_head(gang, group, head)));
         if gang.root.walk().any(|group| matches!(group.minimum, Minimum::Members(1..))) {
             let least = group.ranks.clone().filter(|&rank| mandatory[rank]).count();
             flaws.extend(below_group(gang, group, least, hard().map(|segment| segment.size).min()));
@@ -52,31 +54,51 @@ fn gpus(gang: &Gang, rank: usize) -> u64 {
     gang.members.get(rank).map_or(0, |member| member.shape.requests.accelerators())
 }
 
-fn behind_master(gang: &Gang, group: &Group, segment: &Segment) -> Option<Flaw> {
-    let has_master = gang.members.first()?.role.eq_ignore_ascii_case("master") && gpus(gang, 0) > 0;
-    let (size, pods, level) = (segment.size, gang.members.len(), &segment.level);
+/// What the owner calls a first pod that has a template of its own, and yet computes as rank 0.
+fn head(gang: &Gang, workload: &Workload) -> Option<&'static str> {
+    let name = match &*gang.id.kind {
+        "PyTorchJob" => "Master",
+        "LeaderWorkerSet" => "leader",
+        "MPIJob" if workload.roles.last()?.first_index == 1 => "Launcher",
+        _ => return None,
+    };
+    (gang.members.first()?.role.eq_ignore_ascii_case(name) && gpus(gang, 0) > 0).then_some(name)
+}
+
+fn behind_head(gang: &Gang, group: &Group, segment: &Segment, head: &str) -> Option<Flaw> {
+    let (size, pods, level, kind) = (segment.size, gang.members.len(), &segment.level, &gang.id.kind);
     let (message, fix) = match group.ranks.start {
-        _ if !has_master || &*gang.id.kind != "PyTorchJob" || size < 2 || size >= pods => return None,
+        _ if size < 2 || size >= pods => return None,
+        // A LeaderWorkerSet may have its leader beside whole subgroups.
+        _ if head == "leader" && !pods.is_multiple_of(size) => return None,
         1 => (
             format!(
-                "the Master is rank 0, so the Workers' first segment is ranks 1 to {size}, and every group of {size} ranks lies in two"
+                "the {head} is rank 0, so the workers' first segment is ranks 1 to {size}, and every group of {size} ranks lies in two"
             ),
             format!(
-                "State `closeranks.dev/segments: {size}@{level}` on the PyTorchJob, which counts the Master, or leave the Master out."
+                "Move the rule, as `closeranks.dev/segments: {size}@{level}` on the {kind}, which counts the {head}."
             ),
         ),
         0 if pods % size == 1 => (
             format!(
-                "the Master is rank 0 of the first segment, so of {pods} pods the last Worker is alone in its segment"
+                "the {head} is rank 0 of the first segment, so of {pods} pods the last Worker is alone in its segment"
             ),
             format!(
-                "Give it {}, so that with the Master they fill segments of {size}.",
+                "Give it {}, so that with the {head} they fill segments of {size}.",
                 counted(pods as u64 - 2, "Worker")
             ),
         ),
         _ => return None,
     };
     Some(Flaw::new(Code::OutOfStep, SEGMENTS, message, fix))
+}
+
+fn layout_behind_head(gang: &Gang, group: &Group, head: &str) -> Option<Flaw> {
+    let (span, kind) = nvlink_group(gang, group).filter(|_| group.work.is_some() && group.ranks.start == 1)?;
+    let message =
+        format!("the {head} is rank 0, but the parallelism leaves it out, so {kind} group can lie in two domains");
+    let fix = format!("Move closeranks.dev/parallelism to the {}'s own metadata.", gang.id.kind);
+    (span > gpus(gang, 1)).then(|| Flaw::new(Code::OutOfStep, &["parallelism"], message, fix))
 }
 
 /// The GPUs of the largest group of a layout over these ranks that needs NVLink, and what kind of group it is.

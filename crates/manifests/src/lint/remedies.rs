@@ -6,12 +6,15 @@ use closeranks_engine::{Limit, Name, Reason, Shortfall};
 use super::{Blind, Code, Flaw};
 
 /// A phrase of a warning, the key to point at, and what to do. With no code, nothing is wrong with what was written.
-const WARNINGS: [(&str, &str, Option<Code>, &str); 16] = [
+const WARNINGS: [(&str, &str, Option<Code>, &str); 19] = [
     ("so it is not planned now", "", None, ""),
-    ("is not a kind that is planned", "", None, ""),
     ("is not in the input", "", None, ""),
     ("nothing to plan", "", None, ""),
     ("NVLink clique", "", None, ""),
+    ("only on a pod template", "", None, ""),
+    ("which KAI takes as 0", "", Some(Code::QueueRefuses), "State each limit."),
+    ("alone in its pod set group", "podset-group-name", Some(Code::NotOneGang), "Give the roles the same group name."),
+    ("no quota of", "queue", Some(Code::MissingQueue), "Create the queue, or name one that exists."),
     ("this one replaces it", "", Some(Code::NoEffect), "Remove one of the two, or rename it."),
     (
         "no kai.scheduler/topology",
@@ -110,6 +113,9 @@ pub(super) fn of_reason(reason: &Reason, slips: &[String], blind: Blind) -> Opti
         Reason::Awaiting { culprit, what } if what.contains("Queue") => {
             (Code::MissingQueue, &[culprit], "Create the queue, or name one that exists.".into())
         }
+        Reason::Awaiting { what, .. } if what.starts_with("PersistentVolumeClaim") && !is_absence(what) => {
+            (Code::MissingObject, &[], "Put the claim right, or give it a volume.".into())
+        }
         Reason::Awaiting { .. } => (Code::MissingObject, &[], "Create it, or add it to the input if it exists.".into()),
         Reason::MembersMissing { .. } => (
             Code::NotOneGang,
@@ -123,6 +129,21 @@ pub(super) fn of_reason(reason: &Reason, slips: &[String], blind: Blind) -> Opti
     let mut flaw = Flaw::new(code, near, message, suggestion.unwrap_or(fix));
     flaw.near.splice(..0, reason.culprit().map(Name::from));
     blind.can_judge(code).then_some(flaw)
+}
+
+fn is_absence(what: &str) -> bool {
+    what.ends_with("does not exist") || what.ends_with("is not in the input")
+}
+
+/// What a warning shows the input to be silent on. Of a cluster the same would be a finding.
+pub(super) fn gap_in_files(warning: &str) -> Option<&'static str> {
+    if warning.to_lowercase().contains("queues is known") {
+        Some("the input has none of the other scheduler's queues, so they were not checked; add --live or a dump")
+    } else {
+        warning
+            .contains("has no ResourceSlices")
+            .then_some("the input has no ResourceSlice, so each node of a clique is taken to have a channel")
+    }
 }
 
 fn of_shortfall(shortfall: &Shortfall, slips: &[String]) -> Flaw {

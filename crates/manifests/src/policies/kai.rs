@@ -60,17 +60,16 @@ impl Queue {
             };
             text.as_ref().map(read).transpose()
         };
-        let mut remarks = Vec::new();
+        let mut unset = Vec::new();
         let Shares { gpu, cpu, memory } = spec.resources;
         for (name, share) in [("gpu", gpu), ("cpu", cpu), ("memory", memory)] {
             if [share.quota, share.limit.unwrap_or(0.0)].iter().any(|&amount| !(amount >= 0.0 || amount == -1.0)) {
                 return Err(format!("its quota and limit of {name} must be -1, or from 0 up"));
             }
-            if share.limit.is_none() {
-                let text = format!("it has no limit of {name}, which KAI takes as 0; -1 is no limit");
-                remarks.push(Remark { field: "resources", text });
-            }
+            unset.extend(share.limit.is_none().then_some(name));
         }
+        let text = format!("it has no limit of {}, which KAI takes as 0; -1 is no limit", unset.join(" or "));
+        let remarks = Vec::from_iter((!unset.is_empty()).then_some(Remark { field: "resources", text }));
         Ok(Queue {
             parent: non_empty(&spec.parent_queue),
             reclaim_min_runtime: time("reclaimMinRuntime", &spec.reclaim_min_runtime)?,

@@ -7,8 +7,13 @@ mod merging;
 mod native;
 pub(crate) mod volcano;
 
+use std::collections::BTreeMap;
+
 use closeranks_cost::{LayoutSpec, Model};
+use closeranks_engine::text::nearest;
 use closeranks_engine::{Disruption, Group, Millis, Name, Patience, Preference, Reason, Segment};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 pub(crate) use native::{GANG, GANG_SIZE, QUEUE, RANK, ROLE, checkpoint, duration, is_same_queue};
 
@@ -136,6 +141,22 @@ impl Stated {
 
     fn refuse(&mut self, reason: Reason) {
         self.obstacle = worst([self.obstacle.take(), Some(reason)]);
+    }
+}
+
+/// The fields that a block of rules has beside those that are read.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+pub(crate) struct Strays(BTreeMap<String, Option<IgnoredAny>>);
+
+impl Strays {
+    pub fn mistake(&self, block: &str, known: &[&str]) -> Option<Reason> {
+        let (key, _) = self.0.iter().find(|(_, value)| value.is_some())?;
+        let begins_alike = |known: &&str| key.get(..5).is_some_and(|start| known.starts_with(start));
+        let hint = match nearest(key, known.iter().copied()).or_else(|| known.iter().copied().find(begins_alike)) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => format!("there are {}", known.join(", ")),
+        };
+        Some(malformed(block, format!("Its {block} has no field `{}`; {hint}", clipped(key))))
     }
 }
 

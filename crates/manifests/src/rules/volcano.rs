@@ -3,7 +3,7 @@
 use closeranks_engine::{Name, Preference};
 use serde::Deserialize;
 
-use super::{Dialect, Stated, bad_value, clipped, malformed, name};
+use super::{Dialect, Stated, Strays, bad_value, clipped, malformed, name};
 use crate::api::Meta;
 
 const MODE: &str = "volcano.sh/network-topology-mode";
@@ -21,12 +21,15 @@ pub(crate) struct NetworkTopology {
     pub mode: Option<String>,
     pub highest_tier_allowed: Option<u32>,
     pub highest_tier_name: Option<String>,
+    #[serde(flatten)]
+    strays: Strays,
 }
 
 impl NetworkTopology {
     /// Its levels stand for tiers, and are turned into those that the HyperNodes have when the gang is assembled.
     pub fn stated(&self) -> Stated {
-        let mut stated = Stated { dialect: Dialect::Volcano, ..Stated::default() };
+        let obstacle = self.strays.mistake("networkTopology", &["mode", "highestTierAllowed", "highestTierName"]);
+        let mut stated = Stated { dialect: Dialect::Volcano, obstacle, ..Stated::default() };
         let named = self.highest_tier_name.as_deref().map(str::trim).filter(|name| !name.is_empty());
         match (self.mode.as_deref().unwrap_or_default(), self.highest_tier_allowed, named) {
             ("soft", ..) => stated.preferred = Some(Preference::Level(LOWEST_TIER.into())),
@@ -38,6 +41,7 @@ impl NetworkTopology {
             ("hard" | "", None, Some(name)) => {
                 stated.required = Some(name.chars().take(253).collect::<String>().into())
             }
+            ("hard" | "", None, None) if stated.obstacle.is_some() => {}
             ("hard" | "", None, None) => {
                 stated.required = Some(HIGHEST_LEVEL.into());
                 let warning = "its network topology is hard but names no tier, which Volcano would not enforce; \
@@ -65,7 +69,7 @@ pub(super) fn read(meta: &Meta) -> Stated {
         (Some(mode), _) if mode != "hard" && mode != "soft" => {
             Stated { obstacle: Some(bad_value(MODE, &mode, "it must be hard or soft")), ..Stated::default() }
         }
-        (mode, Ok(tier)) => NetworkTopology { mode, highest_tier_allowed: tier, highest_tier_name: None }.stated(),
+        (mode, Ok(tier)) => NetworkTopology { mode, highest_tier_allowed: tier, ..Default::default() }.stated(),
         (_, Err(_)) => {
             let obstacle = bad_value(HIGHEST_TIER, tier.unwrap_or_default(), "it must be a tier's number");
             Stated { obstacle: Some(obstacle), ..Stated::default() }

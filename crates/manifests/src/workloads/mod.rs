@@ -33,6 +33,7 @@ pub use kubeflow::Framework;
 pub(crate) use place::{Place, replicated_by};
 pub(crate) use replicas::{Replicas, ordinal};
 pub use site::{SiteKind, SiteKinds};
+pub(crate) use stamp::label;
 
 use crate::api::{Condition, Meta, PodStatus, PodTemplate};
 use crate::reader::Reader;

@@ -20,7 +20,7 @@ pub(super) fn hash(first: &str, second: &str) -> String {
     sha1_smol::Sha1::from(format!("{first}/{second}")).digest().to_string()
 }
 
-pub(super) fn label(pod: &mut PodTemplate, labels: &[(&str, &str)]) {
+pub(crate) fn label(pod: &mut PodTemplate, labels: &[(&str, &str)]) {
     pod.metadata.labels.extend(labels.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())));
 }
 

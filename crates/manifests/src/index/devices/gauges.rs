@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::catalogue::Catalogue;
 use super::{Devices, Index};
-use crate::devices::{Ask, CHANNEL_CLASS, CLIQUE, Class, Device, Problem, Selection, Slice, Solver};
+use crate::devices::{Ask, BY_CLAIM, CHANNEL_CLASS, CLIQUE, Class, Device, Problem, Selection, Slice, Solver};
 
 /// A measure of a node's free devices.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -42,10 +42,10 @@ impl Gauge {
             self.selections().next().map_or(String::new(), |selection| selection.class.replace(['/', '#'], "_"));
         let name = match self {
             Gauge::Count(own) if own.selectors.is_empty() && own.tolerations.is_empty() => {
-                format!("{class} (by claim)")
+                format!("{class} {BY_CLAIM})")
             }
-            Gauge::Count(_) => format!("{class} (by claim, selection {digest:08x})"),
-            Gauge::Fits(_) => format!("matching set of {class} (by claim, {digest:08x})"),
+            Gauge::Count(_) => format!("{class} {BY_CLAIM}, selection {digest:08x})"),
+            Gauge::Fits(_) => format!("matching set of {class} {BY_CLAIM}, {digest:08x})"),
         };
         name.into()
     }

@@ -61,6 +61,9 @@ pub(super) fn settle(gang: &mut Gang, workload: &Workload, warnings: &mut Vec<St
     }
     for (name, members) in groups {
         let (name, level) = (clipped(name), level_of(members[0].0));
+        if members.len() == 1 && workload.roles.len() > 1 {
+            warnings.push(format!("role {} is alone in its pod set group `{name}`", members[0].0.name));
+        }
         if members.iter().any(|(role, _)| level_of(role) != level) {
             return Err(malformed(
                 GROUP,

@@ -142,3 +142,16 @@ fn an_owner_states_the_size_of_the_group_that_volcano_would_make() {
     assert_eq!(plan(&racks(&[1]), &with("2")).racks("j"), "----");
     assert_has(&plan(&racks(&[3]), &with("two")).why("j"), "must be a whole number");
 }
+
+#[test]
+fn the_pods_of_a_job_have_the_labels_that_its_controller_gives_them() {
+    for label in ["volcano.sh/job-name: v", "volcano.sh/task-spec: t"] {
+        let term = format!("{{topologyKey: kubernetes.io/hostname, labelSelector: {{matchLabels: {{{label}}}}}}}");
+        let apart =
+            format!("affinity: {{podAntiAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}");
+        let task = format!("{{name: t, replicas: 2, template: {{spec: {{containers: [{{}}], {apart}}}}}}}");
+        let planned = plan(&tiers(&[2]), &[job("", &[task])]);
+        let nodes = Vec::from_iter(planned.find("v").unwrap().members.iter().map(|member| member.node().unwrap()));
+        assert_ne!(nodes[0], nodes[1], "{label}");
+    }
+}
