@@ -65,6 +65,7 @@ spec:
             closeranks.dev/required: rack
         spec:
           parallelism: 12
+          backoffLimit: 36
           completions: 12
           template:
             spec:

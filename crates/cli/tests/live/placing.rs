@@ -1,6 +1,6 @@
 //! Where pods go, and what they are told, when nothing goes wrong.
 
-use closeranks_lab::objects::{self, HOSTNAME, Rack};
+use closeranks_lab::objects::{self, Rack};
 use closeranks_lab::{Phase, Scheduler, install_crds};
 use serde_json::json;
 
@@ -145,11 +145,11 @@ fn a_job_runs_in_waves_to_its_end(stage: &Stage) {
 }
 
 fn an_unsupported_constraint_is_named(stage: &Stage) {
-    let term = json!({"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": HOSTNAME});
-    let affinity = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
-    stage.create(&job("apart", 2, "apart").pod_field("affinity", affinity).build());
+    let mut fraction = job("apart", 2, "apart").build();
+    fraction["spec"]["template"]["metadata"]["annotations"] = json!({"gpu-fraction": "0.5"});
+    stage.create(&fraction);
     // An autoscaler would buy nodes for `Unschedulable`, and no node would help.
-    assert_eq!(stage.wait_until_told("apart", 2, "required pod anti-affinity")["reason"], "Unsupported");
+    assert_eq!(stage.wait_until_told("apart", 2, "a fraction of a GPU")["reason"], "Unsupported");
     assert!(stage.bind_requests("apart").is_empty());
 }
 

@@ -1,7 +1,7 @@
 //! A failed node is noticed, its member is replaced, and no other member is touched.
 
 use closeranks_lab::objects::{self, GPU};
-use closeranks_lab::{Pod, Scheduler};
+use closeranks_lab::{Action, Gate, Pod, Request, Scheduler};
 use serde_json::{Value, json};
 
 use crate::outages::{fragile, node_of};
@@ -20,6 +20,7 @@ fn lost_members_are_replaced_in_place() {
         ("deleted", &[3]),
         ("short", &[3]),
         ("sick", &[3]),
+        ("raced", &[3]),
         ("picky", &[2]),
         ("policy", &[3]),
         ("strict", &[3]),
@@ -42,6 +43,7 @@ fn lost_members_are_replaced_in_place() {
     });
     let broken = json!({"conditions": [{"type": "GpuBroken", "status": "True"}]});
     a_member_is_lost(&stage, "sick", |path| drop(api.patch_status(path, &broken).unwrap()));
+    a_finalizer_that_another_took_off_stays_off(&stage);
     a_node_that_rejects_pods_is_avoided(&stage);
     a_job_with_a_failure_policy_lets_go_of_its_pod(&stage);
     a_job_that_asks_to_wait_for_its_pod_is_told_so(&stage);
@@ -97,6 +99,21 @@ fn a_member_is_lost(stage: &Stage, name: &str, fail: impl Fn(&str)) {
     fail(&format!("/api/v1/nodes/{}", node_of(&pods[0])));
     stage.expect_replaced(&pods, &[0]);
     wait_until_marked(stage, &pods[0]);
+}
+
+/// With the finalizer back on, a pod that the Job's controller is deleting would count as a failure.
+fn a_finalizer_that_another_took_off_stays_off(stage: &Stage) {
+    let (gate, pods) = (Gate::new(), stage.run(&gang("raced", 2)));
+    let takes_it_off = |request: &Request| request.json()["metadata"]["$deleteFromPrimitiveList/finalizers"].is_array();
+    stage.proxy.set_fault(1, Action::Hold(gate.clone()), takes_it_off);
+    stage.kill_node_of(&pods[0]);
+    stage.cluster.wait_for("the write to be held", || gate.arrivals() > 0);
+    stage.cluster.api().patch(&pods[0].path(), &json!({"metadata": {"finalizers": null}})).expect("the pod exists");
+    gate.release();
+    stage.expect_replaced(&pods, &[0]);
+    let writes = stage.proxy.requests().into_iter().filter(|request| request.path.starts_with(&pods[0].path()));
+    assert_eq!(writes.filter(|request| request.json()["metadata"]["finalizers"].is_array()).count(), 0);
+    stage.proxy.clear_rule();
 }
 
 fn a_node_that_rejects_pods_is_avoided(stage: &Stage) {

@@ -113,11 +113,13 @@ impl Requests {
             }),
             false => json!({}),
         };
-        let outcome = async {
-            self.mark(pod, changes).await?;
-            if by_deletion { self.delete(pod, false).await } else { self.post_eviction(pod, false).await }
+        let outcome = match self.mark(pod, changes).await {
+            Ok(()) if by_deletion => self.delete(pod, false).await,
+            Ok(()) => self.post_eviction(pod, false).await,
+            // The finalizer was not taken off here. If it is gone, the Job's controller is deleting the pod without blame.
+            Err(failure) if !failure.is_uncertain() => return Err(failure),
+            uncertain => uncertain,
         };
-        let outcome = outcome.await;
         // This second write is of less account, so its failure is not the eviction's.
         let _ = match &outcome {
             // The eviction has put its own words in the condition.

@@ -8,9 +8,9 @@ use closeranks_engine::{Gang, Group, Minimum, Preference, Reason, Topology};
 
 use super::{Blind, Code, Finding, Flaw, Gaps, ranks, remedies};
 use crate::files::Loader;
-use crate::groups::forming::MISSING;
+use crate::groups::forming::UNKNOWN_SCHEDULER;
 use crate::rules::{Dialect, Stated, clipped};
-use crate::workloads::{Role, Start, Workload};
+use crate::workloads::{Start, Workload};
 
 const DEFAULT_SCHEDULER: &str = "default-scheduler";
 
@@ -100,8 +100,7 @@ fn says_nothing(rules: &Stated) -> bool {
 }
 
 fn wrong_scheduler(workload: &Workload, served: &[String]) -> Option<Flaw> {
-    let is_known = |role: &&Role| &*role.name != MISSING || !role.template.scheduler.is_empty();
-    let names = workload.roles.iter().filter(is_known).map(|role| &*role.template.scheduler);
+    let names = workload.roles.iter().map(|role| &*role.template.scheduler).filter(|name| *name != UNKNOWN_SCHEDULER);
     let names =
         Vec::from_iter(BTreeSet::from_iter(names.map(|name| if name.is_empty() { DEFAULT_SCHEDULER } else { name })));
     let (ours, is_served) = (served.first()?, |name: &str| served.iter().any(|served| served == name));

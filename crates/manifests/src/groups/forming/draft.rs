@@ -198,7 +198,7 @@ impl<'a> Draft<'a> {
 
     fn add_seats(&mut self, seats: usize, blank: &Template) {
         if self.shares.last().is_none_or(|share| share.source != Source::Pods) {
-            let role = Role::of(super::MISSING.into(), 0, self.stand_in.unwrap_or(blank).clone(), Stated::default());
+            let role = Role::of("missing".into(), 0, self.stand_in.unwrap_or(blank).clone(), Stated::default());
             self.shares.push(Share { name: role.name.clone(), roles: vec![role], ..Share::default() });
         }
         for role in self.shares.last_mut().into_iter().flat_map(|share| &mut share.roles) {

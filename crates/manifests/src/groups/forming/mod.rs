@@ -23,8 +23,8 @@ use crate::rules::{Stated, malformed, worst};
 use crate::template::Template;
 use crate::workloads::{Sizing, Workload};
 
-/// The role of the seats that a group keeps for pods to come.
-pub(crate) const MISSING: &str = "missing";
+/// The scheduler of a seat that a group keeps for a pod of which nothing is known yet.
+pub(crate) const UNKNOWN_SCHEDULER: &str = "?";
 
 /// What would be one gang if it named no group: an owner with its pods, or a pod on its own.
 pub(crate) struct Party<'a> {

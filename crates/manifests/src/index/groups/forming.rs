@@ -8,7 +8,7 @@ use closeranks_engine::{GangId, Millis};
 
 use super::{Index, Unit, templates};
 use crate::api::{Meta, PodSpec, PodStatus};
-use crate::groups::forming::{Formed, Joiner, Party, Setting, form, is_loose};
+use crate::groups::forming::{Formed, Joiner, Party, Setting, UNKNOWN_SCHEDULER, form, is_loose};
 use crate::groups::{Family, GroupId, GroupKind, Join, Spec, stated_by};
 use crate::kind::{Key, Kind};
 use crate::pod::Phase;
@@ -73,7 +73,8 @@ impl Index {
             return None;
         }
         let mut reader = Reader::new(self.scope.clone());
-        let blank = Template::new(&Meta::default(), &PodSpec::default(), &PodStatus::default(), &mut reader);
+        let unknown = PodSpec { scheduler_name: UNKNOWN_SCHEDULER.into(), ..PodSpec::default() };
+        let blank = Template::new(&Meta::default(), &unknown, &PodStatus::default(), &mut reader);
         let until = spec.patience.and_then(|patience| Some(self.first_bind(&joined)?.saturating_add(patience)));
         let has_waited = until.zip(self.now).is_some_and(|(until, now)| until <= now);
         *waits_until = until.filter(|_| !has_waited);

@@ -4,6 +4,7 @@ use closeranks_engine::text::nearest;
 use closeranks_engine::{Gang, Labels, Name, Reason};
 
 use super::{Index, awaiting};
+use crate::groups::forming::UNKNOWN_SCHEDULER;
 use crate::kind::Kind;
 use crate::policies::claim::{DEFAULT_LOCAL_QUEUE, DEFAULT_SCHEDULER};
 use crate::policies::kueue::{Pool, StopPolicy};
@@ -36,7 +37,7 @@ impl Index {
             let mut schedulers = workload.roles.iter().map(|role| &*role.template.scheduler);
             self.has_default_local_queue(namespace)
                 && workload.all_rules().all(|rules| rules.queue.is_none() && rules.foreign_queue.is_none())
-                && schedulers.all(|name| ["", DEFAULT_SCHEDULER].contains(&name))
+                && schedulers.all(|name| ["", DEFAULT_SCHEDULER, UNKNOWN_SCHEDULER].contains(&name))
         };
         let name = named.or_else(|| is_implied().then(|| DEFAULT_LOCAL_QUEUE.into()))?;
         (self.scope == Scope::Files || self.scope.claims(namespace, &name) || workload.is_claimed()).then_some(name)
