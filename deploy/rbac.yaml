@@ -24,7 +24,7 @@ rules:
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   - {apiGroups: [closeranks.dev, kai.scheduler], resources: [topologies], verbs: [list, watch]}
   - {apiGroups: [closeranks.dev], resources: [queues], verbs: [list, watch]}
-  - {apiGroups: [closeranks.dev], resources: [queues/status], verbs: [patch]}
+  - {apiGroups: [closeranks.dev], resources: [queues/status, topologies/status], verbs: [patch]}
   - {apiGroups: [closeranks.dev], resources: [reservations], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}

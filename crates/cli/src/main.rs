@@ -11,13 +11,13 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use closeranks_manifests::workloads::SiteKinds;
 
-use commands::{capacity, crds, demo, estimate, lint, plan, run, simulate, status, why};
+use commands::{audit, capacity, crds, demo, estimate, lint, plan, run, simulate, status, topology, why};
 
 /// A topology-aware gang scheduler for GPU clusters.
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit status: 0 fine; 1 a gang waits or is invalid, or lint has a finding; 2 bad input."
+    after_help = "Exit status: 0 fine; 1 a gang waits or is invalid, or lint, audit or diff finds something; 2 bad input."
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -34,6 +34,8 @@ struct Arguments {
 enum Command {
     /// Play a simulated day on NVL72 racks, with failures, spares and moves
     Demo(demo::Arguments),
+    /// Find running jobs that are spread too wide, under any scheduler, and read NCCL's logs
+    Audit(Box<audit::Arguments>),
     /// Show what would happen to the workloads in manifests, on a cluster or a dump of one
     Plan(plan::Arguments),
     /// Find rules that would enforce nothing or can never hold, in manifests or a cluster
@@ -42,6 +44,8 @@ enum Command {
     Why(why::Arguments),
     /// Show a cluster's queues, racks, reservations and waiting gangs
     Status(status::Arguments),
+    /// Learn the network from its own tools, draw it, export it, and catch stale labels
+    Topology(Box<topology::Arguments>),
     /// Run the Kubernetes scheduler
     Run(run::Arguments),
     /// Print the custom resource definitions
@@ -91,6 +95,8 @@ fn main() -> ExitCode {
     let kinds = arguments.kinds.iter().try_for_each(|file| SiteKinds::read_path(file).map(SiteKinds::install));
     let outcome = kinds.map_err(Error::from).and_then(|()| match arguments.command {
         Command::Demo(arguments) => demo::run(&arguments),
+        Command::Audit(arguments) => audit::run(&arguments),
+        Command::Topology(arguments) => topology::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Lint(arguments) => lint::run(&arguments),
         Command::Why(arguments) => why::run(arguments),
@@ -118,10 +124,12 @@ fn program() -> &'static str {
 }
 
 fn parse() -> Arguments {
-    let in_examples = |command: clap::Command| match command.get_after_help().map(ToString::to_string) {
-        Some(text) => command.after_help(text.replace(" closeranks ", &format!(" {} ", program()))),
-        None => command,
-    };
+    fn in_examples(command: clap::Command) -> clap::Command {
+        match command.get_after_help().map(ToString::to_string) {
+            Some(text) => command.after_help(text.replace(" closeranks ", &format!(" {} ", program()))),
+            None => command.mut_subcommands(in_examples),
+        }
+    }
     let mut command = Arguments::command().bin_name(program()).mut_subcommands(in_examples);
     Arguments::from_arg_matches(&command.get_matches_mut()).unwrap_or_else(|error| error.format(&mut command).exit())
 }

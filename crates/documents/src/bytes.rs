@@ -6,15 +6,18 @@ use std::path::Path;
 
 use crate::Error;
 use crate::encoding::{check_signature, decode, mentions_kubernetes};
-use crate::limits::{MAX_FILE_BYTES, MAX_PIPE_BYTES, MAX_PREAMBLE_BYTES, in_binary_units};
+use crate::limits::{MAX_FILE_BYTES, MAX_PIPE_BYTES, MAX_PLAIN_PIPE_BYTES, MAX_PREAMBLE_BYTES, in_binary_units};
 
 const SIGNATURE_BYTES: u64 = 8;
 
-pub(crate) fn from_file(name: &str, path: &Path) -> Result<Vec<u8>, Error> {
+/// How a pipe is read.
+pub(crate) type Pipe = fn(&str, &mut dyn Read) -> Result<Vec<u8>, Error>;
+
+pub(crate) fn from_file(name: &str, path: &Path, pipe: Pipe) -> Result<Vec<u8>, Error> {
     let mut file = File::open(path).map_err(|error| unreadable(name, &error))?;
     let metadata = file.metadata().map_err(|error| unreadable(name, &error))?;
     if !metadata.is_file() {
-        return from_stream(name, &mut file);
+        return pipe(name, &mut file);
     }
     let too_large = || over_limit(name, MAX_FILE_BYTES, "one file; split it into several");
     if metadata.len() > MAX_FILE_BYTES {
@@ -40,6 +43,12 @@ pub(crate) fn from_stream(name: &str, stream: &mut dyn Read) -> Result<Vec<u8>, 
             .ok_or_else(|| over_limit(name, MAX_PIPE_BYTES, "a pipe; save it to a file"));
     }
     Ok(bytes)
+}
+
+pub(crate) fn from_plain_stream(name: &str, stream: &mut dyn Read) -> Result<Vec<u8>, Error> {
+    let head = read_head(name, stream)?;
+    read_rest(name, stream, head, MAX_PLAIN_PIPE_BYTES)?
+        .ok_or_else(|| over_limit(name, MAX_PLAIN_PIPE_BYTES, "a pipe; save it to a file"))
 }
 
 fn read_head(name: &str, stream: &mut dyn Read) -> Result<Vec<u8>, Error> {

@@ -43,6 +43,12 @@ impl Document<'_> {
         self.source.location(found.offset())
     }
 
+    /// The position of each item of the list at `path`.
+    pub fn items_at(&self, path: &[&str]) -> Vec<Location> {
+        let list = path.iter().try_fold(self.root, |at, step| at.get(step));
+        list.iter().flat_map(|list| list.items()).map(|item| self.source.location(item.offset())).collect()
+    }
+
     /// The keys of the mappings at `path`, with their positions. The step `*` is every item or value.
     pub fn keys_at(&self, path: &[&str]) -> Vec<(&str, Location)> {
         let mut reached = vec![self.root];

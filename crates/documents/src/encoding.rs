@@ -19,7 +19,7 @@ pub(crate) fn check_signature(name: &str, head: &[u8]) -> Result<(), Error> {
         [b'P', b'K', 3, 4, ..] => "this is a zip archive; unpack it first",
         [b'k', b'8', b's', 0, ..] => "this is Kubernetes' protobuf encoding; save `kubectl get ... -o yaml` instead",
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => "this file is UTF-32; save it as UTF-8",
-        [0, 0, ..] => "this is a binary file, not YAML or JSON",
+        [0, 0, ..] => "this is a binary file, not text",
         _ => return Ok(()),
     };
     Err(Error::in_file(name, message))

@@ -31,7 +31,7 @@ pub fn read_path_with(
     let name = path.to_string_lossy();
     match fs::metadata(path) {
         Ok(metadata) if metadata.is_dir() => read_folder(path, visit, skipped),
-        Ok(_) => read_str(&name, &encoding::decode(bytes::from_file(&name, path)?), visit),
+        Ok(_) => read_str(&name, &encoding::decode(bytes::from_file(&name, path, bytes::from_stream)?), visit),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(missing(path)),
         Err(error) => Err(unreadable(&name, &error)),
     }
@@ -51,6 +51,36 @@ pub fn read_str(name: &str, text: &str, visit: &mut dyn FnMut(Document) -> Resul
     match read_text(name, text, visit)? {
         Contents::Objects(_) => Ok(()),
         Contents::Foreign(error) => Err(error),
+    }
+}
+
+/// The name and the text of a file of any sort, or of standard input if `path` is `-`.
+pub fn read_whole(path: &Path) -> Result<(String, String), Error> {
+    let name = if path == Path::new("-") { "<stdin>".into() } else { path.to_string_lossy().into_owned() };
+    let bytes = match fs::metadata(path) {
+        _ if path == Path::new("-") => bytes::from_plain_stream(&name, &mut io::stdin().lock())?,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(missing(path)),
+        _ => bytes::from_file(&name, path, bytes::from_plain_stream)?,
+    };
+    let text = encoding::decode(bytes);
+    let cleaned = encoding::clean(&name, &text)?;
+    let text = (cleaned.len() != text.len()).then(|| cleaned.into_owned()).unwrap_or(text);
+    Ok((name, text))
+}
+
+/// Calls `visit` for each YAML or JSON document in `text`, or each item of one that is a list. None has a kind.
+pub fn read_plain(name: &str, text: &str, visit: &mut dyn FnMut(Document) -> Result<(), Error>) -> Result<(), Error> {
+    let source = Source::new(name, text);
+    let mut objects = Objects::new(&source, visit);
+    objects.are_plain = true;
+    syntax::read(&source, &mut objects)
+}
+
+/// The files in a folder and those below it that are not hidden. Anything but a folder is itself.
+pub fn visible_files(path: &Path) -> Result<Vec<PathBuf>, Error> {
+    match path.is_dir().then(|| files_under(path, |_| true)).transpose()? {
+        Some(files) if files.is_empty() => Err(Error::in_file(&path.to_string_lossy(), "this folder has no files")),
+        files => Ok(files.unwrap_or_else(|| vec![path.to_owned()])),
     }
 }
 
@@ -74,7 +104,7 @@ fn read_text(name: &str, text: &str, visit: Visit) -> Result<Contents, Error> {
 
 fn read_folder(folder: &Path, visit: Visit, skipped: &mut dyn FnMut(Warning)) -> Result<(), Error> {
     let mut objects = 0;
-    for path in manifest_files(folder)? {
+    for path in files_under(folder, has_manifest_extension)? {
         let name = path.to_string_lossy();
         let mut skip = |reason: &str| {
             skipped(Warning { location: Location::whole_file(&*name), message: format!("skipped: {reason}") });
@@ -84,7 +114,7 @@ fn read_folder(folder: &Path, visit: Visit, skipped: &mut dyn FnMut(Warning)) ->
             skip("this describes a Helm chart, not a Kubernetes object");
             continue;
         }
-        match read_text(&name, &encoding::decode(bytes::from_file(&name, &path)?), visit)? {
+        match read_text(&name, &encoding::decode(bytes::from_file(&name, &path, bytes::from_stream)?), visit)? {
             Contents::Objects(count) => objects += count,
             Contents::Foreign(error) => skip(error.message()),
         }
@@ -97,12 +127,12 @@ fn read_folder(folder: &Path, visit: Visit, skipped: &mut dyn FnMut(Warning)) ->
 }
 
 /// Depth first and in name order. What several links lead to is taken once, which also ends link loops.
-fn manifest_files(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+fn files_under(folder: &Path, is_wanted: fn(&Path) -> bool) -> Result<Vec<PathBuf>, Error> {
     let (mut files, mut seen, mut waiting) = (Vec::new(), HashSet::new(), vec![folder.to_owned()]);
     while let Some(path) = waiting.pop() {
         let failed = |error| unreadable(&path.to_string_lossy(), &error);
         let is_folder = path.is_dir();
-        if !(is_folder || has_manifest_extension(&path)) || !seen.insert(path.canonicalize().map_err(failed)?) {
+        if !(is_folder || is_wanted(&path)) || !seen.insert(path.canonicalize().map_err(failed)?) {
             continue;
         }
         if is_folder {

@@ -39,9 +39,9 @@ mod tree;
 pub use document::Document;
 pub use emit::to_yaml;
 pub use error::{Error, Location, Warning, printable};
-pub use files::{read_path, read_path_with, read_str, read_stream};
+pub use files::{read_path, read_path_with, read_plain, read_str, read_stream, read_whole, visible_files};
 pub use limits::{
     MAX_ALIAS_BYTES_PER_FILE, MAX_ALIAS_BYTES_PER_OBJECT, MAX_DEPTH, MAX_FILE_BYTES, MAX_PIPE_BYTES,
-    MAX_PREAMBLE_BYTES, MAX_VALUES,
+    MAX_PLAIN_PIPE_BYTES, MAX_PREAMBLE_BYTES, MAX_VALUES,
 };
 pub use near::near_match;

@@ -6,6 +6,9 @@ pub const MAX_FILE_BYTES: u64 = 8 << 30;
 /// The most that is read from a pipe. Lower than for a file, since an endless pipe is only found out by reading it.
 pub const MAX_PIPE_BYTES: u64 = 4 << 30;
 
+/// The most that is read from a pipe that may carry any text, which nothing but its end tells from an endless one.
+pub const MAX_PLAIN_PIPE_BYTES: u64 = 1 << 30;
+
 /// How much of a pipe is read while waiting for the first `apiVersion` or `kind`.
 pub const MAX_PREAMBLE_BYTES: u64 = 64 << 20;
 

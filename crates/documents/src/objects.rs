@@ -50,11 +50,13 @@ pub(crate) struct Objects<'a, 'v> {
     /// The first document that is no Kubernetes object at all. It is a mistake if the file also holds real ones;
     /// otherwise the file is of some other sort, and the caller decides.
     pub stray: Option<Error>,
+    /// The documents are no Kubernetes objects, and need not say what they are.
+    pub are_plain: bool,
 }
 
 impl<'a, 'v> Objects<'a, 'v> {
     pub fn new(source: &'a Source<'a>, visit: Visit<'v>) -> Self {
-        Self { source, visit, delivered: 0, reached: 0, stray: None }
+        Self { source, visit, delivered: 0, reached: 0, stray: None, are_plain: false }
     }
 
     pub fn restart(&mut self) {
@@ -64,7 +66,9 @@ impl<'a, 'v> Objects<'a, 'v> {
 
     /// Takes a whole document, or an item of a bare top-level list.
     pub fn document(&mut self, value: Value) -> Result<(), Error> {
-        let is_stray = !value.is_list() && ["apiVersion", "kind"].iter().all(|name| lookalike(value, name).is_none());
+        let is_stray = !self.are_plain
+            && !value.is_list()
+            && ["apiVersion", "kind"].iter().all(|name| lookalike(value, name).is_none());
         if value.is_null() {
             Ok(())
         } else if is_stray && self.reached == 0 {
@@ -87,6 +91,9 @@ impl<'a, 'v> Objects<'a, 'v> {
         if value.is_list() {
             return value.items().try_for_each(|item| self.item(item, list));
         }
+        if self.are_plain {
+            return self.deliver(value, "", "");
+        }
         let (mut api_version, mut kind) = (field(value, "apiVersion"), field(value, "kind"));
         if let Some(implied) = list.item_kind().filter(|&implied| value.is_map() && ["", implied].contains(&kind)) {
             kind = implied;
@@ -106,6 +113,10 @@ impl<'a, 'v> Objects<'a, 'v> {
             let header = Header { api_version: api_version.to_owned(), kind: kind.to_owned() };
             return value.get("items").map_or(Ok(()), |items| self.item(items, &header));
         }
+        self.deliver(value, api_version, kind)
+    }
+
+    fn deliver(&mut self, value: Value, api_version: &str, kind: &str) -> Result<(), Error> {
         self.reached += 1;
         if self.reached <= self.delivered {
             return Ok(());

@@ -28,6 +28,7 @@ pub use check::{Fault, Violation, check};
 pub use fleet::{DomainView, NodeView};
 pub use model::*;
 pub use plan::{Assignment, Cause, Clearing, Derived, Implied, Placement, Plan, Prediction, Spread, Victim, Wait};
+pub use questions::{Audit, Audited, Lie, Whole};
 pub use reason::{Excess, Exclusion, Few, Hint, Limit, Moves, Reason, Shortfall};
 pub use report::{Eviction, Obstacle, Obstacles, Protection, QueueReport, Reservation, Rights};
 pub use world::World;

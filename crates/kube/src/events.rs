@@ -122,7 +122,9 @@ async fn send(api: &Api, Queued { event, time, .. }: &Queued) -> Result<(), Fail
         "note": event.note[..event.note.floor_char_boundary(NOTE_BYTES)],
         "regarding": {"apiVersion": kind.api_version(), "kind": kind.name(), "namespace": namespace, "name": name, "uid": event.uid},
     });
-    let path = format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events");
+    // Events about objects that have no namespace are kept in this one.
+    let home = if namespace.is_empty() { "default" } else { namespace };
+    let path = format!("/apis/events.k8s.io/v1/namespaces/{home}/events");
     let mut tries = 1;
     loop {
         match api.write(Method::POST, &path, JSON, &body).await {

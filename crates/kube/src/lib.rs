@@ -8,6 +8,7 @@ mod binding;
 mod claiming;
 mod devices;
 mod discovery;
+mod drift;
 mod events;
 mod groups;
 mod health;

@@ -14,6 +14,7 @@ use crate::api::{Api, Failure};
 use crate::binding::{self, Binder};
 use crate::claiming::{self, Claimer};
 use crate::devices::{self, Allocator};
+use crate::drift::DriftTeller;
 use crate::events::Events;
 use crate::groups::{self, Greeter};
 use crate::health::Health;
@@ -24,7 +25,7 @@ use crate::reporting::{self, Reporter};
 use crate::sight::Sight;
 use crate::stopping::lost::{self, Rescuer};
 use crate::stopping::{self, Stopper};
-use crate::storing::{Records, Statuses, queues, records};
+use crate::storing::{Records, Statuses, records, statuses};
 use crate::volumes::{self, Provisioner};
 use crate::watch::{Change, Watcher};
 use crate::{Settings, discovery};
@@ -45,7 +46,7 @@ pub(crate) enum Reply {
     Stopped(Box<stopping::Answer>),
     Rescued(Box<lost::Answer>),
     Record(Box<records::Answer>),
-    QueueStatus(Box<queues::Answer>),
+    Status(Box<statuses::Answer>),
     Allocated(Box<devices::Answer>),
     Provisioned(Box<volumes::Answer>),
     Greeted(Box<groups::Answer>),
@@ -101,6 +102,8 @@ struct Scheduler {
     repairs: Repairs,
     records: Records,
     statuses: Statuses,
+    topology_statuses: Statuses,
+    drift: DriftTeller,
     events: Events,
     sight: Sight,
     sharing: closeranks_engine::Settings,
@@ -137,7 +140,9 @@ pub(crate) async fn run(
         rescuer: Rescuer::new(settings.disown),
         repairs: Repairs::default(),
         records: Records::new(settings.scope.names()),
-        statuses: Statuses::default(),
+        statuses: Statuses::of(Kind::Queue),
+        topology_statuses: Statuses::of(Kind::Topology),
+        drift: DriftTeller::default(),
         sight: Sight::new(),
         sharing: settings.sharing,
         reconsider_at: Instant::now() + RECONSIDER,
@@ -207,6 +212,7 @@ impl Scheduler {
     fn lost(&mut self, kind: Kind, name: Option<&Name>) {
         match kind {
             Kind::Queue => self.statuses.lost(name),
+            Kind::Topology => self.topology_statuses.lost(name),
             Kind::Reservation => self.records.lost(name),
             _ => {}
         }
@@ -226,7 +232,8 @@ impl Scheduler {
                 self.records.on_reply(*answer);
                 self.preemptor.wake_deferred(context);
             }
-            Reply::QueueStatus(answer) => self.statuses.on_reply(*answer),
+            Reply::Status(answer) if answer.kind == Kind::Queue => self.statuses.on_reply(*answer),
+            Reply::Status(answer) => self.topology_statuses.on_reply(*answer),
             Reply::Allocated(answer) => self.allocator.on_reply(context, *answer),
             Reply::Provisioned(answer) => self.provisioner.on_reply(context, *answer),
             Reply::Greeted(answer) => self.greeter.on_reply(context, *answer),
@@ -257,7 +264,11 @@ impl Scheduler {
         let (for_records, mut for_statuses) = (self.records.pump(&self.context), None);
         if !self.binder.has_backlog() {
             self.reporter.pump(&self.context);
-            for_statuses = self.statuses.pump(&self.context);
+            if self.drift.pump(&mut self.context, &mut self.events) {
+                self.topology_statuses.touch();
+            }
+            let statuses = [self.statuses.pump(&self.context), self.topology_statuses.pump(&self.context)];
+            for_statuses = statuses.into_iter().chain([self.drift.review_at]).flatten().min();
         }
         let for_events = self.events.pump(&self.context, self.binder.last_active());
         let for_gangs = self.context.wakeups.first().map(|&(at, _)| at);

@@ -11,7 +11,6 @@ pub mod devices;
 pub mod files;
 pub mod groups;
 mod index;
-mod inference;
 mod kind;
 pub mod lint;
 mod membership;
@@ -34,7 +33,7 @@ pub mod workloads;
 
 pub use crd::definitions;
 pub use detection::Detection;
-pub use index::{Cycle, EvictedPod, Index, Outcome, Roster, VolumeChore};
+pub use index::{Cycle, DriftFinding, EvictedPod, Index, Outcome, Roster, VolumeChore};
 pub use kind::{Key, Kind};
 pub use membership::Membership;
 pub use pod::{Phase, Pod, Promise};

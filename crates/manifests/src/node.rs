@@ -1,6 +1,10 @@
 //! A Node, as the engine sees it.
 
+use std::sync::Arc;
+
 use closeranks_engine::{Closure, Effect, HOST_LABEL, Millis, Name, Node, POD_SLOTS, Taint};
+use closeranks_fabric::labels::PLACEHOLDERS;
+use closeranks_fabric::{Host, REPORT};
 
 use crate::api;
 use crate::reader::Interner;
@@ -23,8 +27,6 @@ const LEAVING_TAINTS: [&str; 10] = [
 /// Azure's scheduled events that end a node's pods. A freeze only pauses them for seconds.
 const LEAVING_CONDITIONS: [&str; 4] =
     ["PreemptScheduled", "TerminateScheduled", "RedeployScheduled", "RebootScheduled"];
-/// What some label writers put where they found no topology.
-const PLACEHOLDERS: [&str; 1] = ["no-imds-data"];
 /// The kubelet's default, for nodes written by hand.
 const DEFAULT_POD_SLOTS: u64 = 110;
 
@@ -57,6 +59,12 @@ pub(crate) fn signs(node: &api::Node, names: &mut Interner<str>) -> Signs {
         },
         conditions: conditions.map(|condition| (names.text(&condition.r#type), condition.is_true())).collect(),
     }
+}
+
+/// What its agent says. A report that cannot be read costs the node nothing, and `topology diff` names it.
+pub(crate) fn report(node: &api::Node, name: &Name) -> Option<Arc<Host>> {
+    let host = Host::from_report(node.metadata.annotations.get(REPORT)?).ok()?;
+    Some(Arc::new(Host { name: Some(name.clone()), ..host.slim() }))
 }
 
 /// `written` tells that the node comes from a file, where it may lack what every kubelet reports.

@@ -4,6 +4,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use closeranks_engine::{Labels, Name, Node, Resources, Shape};
+use closeranks_fabric::Host;
 use rustc_hash::FxHashSet;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -39,7 +40,7 @@ pub struct Object {
 impl Object {
     pub(crate) fn rename(&mut self, key: Key) {
         match &mut self.content {
-            Content::Node(node, _) => node.name = key.name.clone(),
+            Content::Node(node, ..) => node.name = key.name.clone(),
             Content::Pod(pod) => {
                 pod.key = key.clone();
                 let own_gang = pod.member.as_mut().filter(|member| &*member.gang.kind == Kind::Pod.name());
@@ -55,7 +56,7 @@ impl Object {
 pub(crate) enum Content {
     /// Nothing that bears on scheduling, such as a finished pod of another scheduler.
     Nothing,
-    Node(Node, node::Signs),
+    Node(Node, node::Signs, Option<Arc<Host>>),
     Pod(Pod),
     Namespace(Labels),
     Owner(Box<Declaration>),
@@ -164,7 +165,8 @@ impl Reader {
                 let node: api::Node = source.parse()?;
                 let (name, written) = (self.key(kind, &node.metadata).name, self.scope == Scope::Files);
                 let signs = node::signs(&node, &mut self.names);
-                (Content::Node(node::translate(&node, &name, written, &mut self.names), signs), node.metadata)
+                let report = node::report(&node, &name);
+                (Content::Node(node::translate(&node, &name, written, &mut self.names), signs, report), node.metadata)
             }
             Kind::Pod => {
                 let mut pod: api::Pod = source.parse()?;
@@ -178,7 +180,7 @@ impl Reader {
             }
             Kind::Topology => {
                 let topology: TopologyObject = source.parse()?;
-                (Content::Topology(Declared::native(&topology.spec).into()), topology.metadata)
+                (Content::Topology(Declared::native(&topology.metadata, &topology.spec).into()), topology.metadata)
             }
             Kind::KaiTopology => {
                 let topology: api::KaiTopology = source.parse()?;

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use closeranks_engine::text::nearest;
 use closeranks_engine::{Figures, Level, Link, Name, Reason, Topology};
+use closeranks_fabric::labels::LabelCounts;
 
-use crate::api::KaiTopologySpec;
+use crate::api::{KaiTopologySpec, Meta};
 use crate::crd::{FiguresSpec, LevelSpec, LinkSpec, TopologySpec};
-use crate::inference::LabelCounts;
 use crate::rules::{Dialect, clipped, malformed};
 
 /// The name of the one topology that Volcano's HyperNodes make.
@@ -21,10 +21,20 @@ const INFERRED: &str = "inferred from node labels";
 pub(crate) struct Declared {
     /// The error completes the sentence "the Topology is invalid: …".
     pub levels: Result<Topology, String>,
+    pub avoids_nodes_in_doubt: bool,
+    /// Known for closeranks' own.
+    pub uid: Name,
+    pub generation: i64,
+}
+
+impl From<Result<Topology, String>> for Declared {
+    fn from(levels: Result<Topology, String>) -> Self {
+        Declared { levels, avoids_nodes_in_doubt: false, uid: Name::default(), generation: 0 }
+    }
 }
 
 impl Declared {
-    pub fn native(spec: &TopologySpec) -> Self {
+    pub fn native(meta: &Meta, spec: &TopologySpec) -> Self {
         let level = |level: &LevelSpec| {
             let name = level.name.as_deref().unwrap_or(&level.node_label);
             let LevelSpec { bandwidth, oversubscription, efficiency, .. } = *level;
@@ -46,7 +56,8 @@ impl Declared {
                 figures(&spec.cluster.clone().unwrap_or_default()).map_err(|why| format!("in cluster, {why}"))?;
             Ok(Declared::of(levels).levels?.with_cluster_figures(cluster))
         });
-        Declared { levels }
+        let avoids_nodes_in_doubt = spec.avoid_nodes_in_doubt.unwrap_or(false);
+        Declared { levels, avoids_nodes_in_doubt, uid: meta.uid.as_str().into(), generation: meta.generation }
     }
 
     pub fn kai(spec: &KaiTopologySpec) -> Self {
@@ -58,11 +69,11 @@ impl Declared {
     }
 
     pub fn broken(why: &str) -> Self {
-        Declared { levels: Err(why.to_owned()) }
+        Err(why.to_owned()).into()
     }
 
     fn of(levels: Vec<Level>) -> Self {
-        Declared { levels: Topology::new(levels).map_err(|error| error.to_string()) }
+        Topology::new(levels).map_err(|error| error.to_string()).into()
     }
 }
 
@@ -113,6 +124,11 @@ impl Topologies {
 
     pub fn names(&self, dialect: Dialect) -> impl Iterator<Item = &Name> {
         self.declared.keys().filter(move |key| key.0 == dialect).map(|key| &key.1)
+    }
+
+    /// closeranks' own.
+    pub fn own(&self) -> impl Iterator<Item = (&Name, &Declared)> {
+        self.declared.iter().filter(|(key, _)| key.0 == Dialect::Native).map(|(key, declared)| (&key.1, declared))
     }
 
     /// The name of a Topology that has this level.

@@ -20,8 +20,18 @@ pub struct Report {
     pub facts: Vec<(String, String)>,
     pub table: Table,
     pub charts: Vec<Chart>,
+    /// After the charts.
+    pub sections: Vec<Section>,
     /// Terms and their definitions. Text between backticks is set as code.
     pub notes: Vec<(String, String)>,
+}
+
+/// A heading, with a table and then remarks.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Section {
+    pub title: String,
+    pub table: Table,
+    pub remarks: Vec<String>,
 }
 
 /// A row whose first cell is a chart's label is marked with that label's colour.

@@ -2,7 +2,7 @@
 
 use crate::palette::Palette;
 use crate::text::{escaped, prose};
-use crate::{Chart, Report, Table, bars, lines};
+use crate::{Chart, Report, Section, Table, bars, lines};
 
 pub const NO_DATA: &str = "<p class=\"axis\">No data.</p>";
 const STYLE: &str = include_str!("style.css");
@@ -24,6 +24,11 @@ pub fn render(report: &Report) -> String {
     };
     let are_bars = |a: &Chart, b: &Chart| matches!((a, b), (Chart::Bars { .. }, Chart::Bars { .. }));
     let charts: String = report.charts.chunk_by(are_bars).map(group).collect();
+    let section = |Section { title, table: own, remarks }: &Section| {
+        let remarks = String::from_iter(remarks.iter().map(|it| format!("<p class=\"remark\">{}</p>\n", escaped(it))));
+        format!("<h2>{}</h2>\n{}{remarks}", escaped(title), table(own, &palette))
+    };
+    let sections: String = report.sections.iter().map(section).collect();
     let notes = match &report.notes[..] {
         [] => String::new(),
         notes => format!("<h2>Definitions</h2>\n{}", terms("notes", notes)),
@@ -34,7 +39,7 @@ pub fn render(report: &Report) -> String {
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
          <title>{title}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n<main>\n<h1>{title}</h1>\n\
-         {}{}{charts}{notes}</main>\n</body>\n</html>\n",
+         {}{}{charts}{sections}{notes}</main>\n</body>\n</html>\n",
         terms("facts", &report.facts),
         table(&report.table, &palette),
     )

@@ -41,6 +41,7 @@ fn users_text_is_escaped_everywhere_and_nothing_is_loaded() {
             Chart::Bars { title: text(), unit: Unit::Count, bars: vec![(text(), 1.0)] },
             Chart::Lines { title: text(), x: axis(), y: axis(), series: vec![(text(), vec![(0.0, 0.0)])] },
         ],
+        sections: vec![closeranks_web::Section { title: text(), table: Default::default(), remarks: vec![text()] }],
         notes: vec![(text(), format!("`{}`", text()))],
     });
     for absent in ["<q", "x=\"'", "\u{1b}", "\u{202e}", "<script", "http:", "https:", "url(", "src=", "href="] {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use closeranks_engine::Millis;
-use closeranks_kube::snapshot::{Cluster, Gap, Login};
+use closeranks_kube::snapshot::{self, Cluster, Gap};
 use closeranks_manifests::files::Loader;
 use closeranks_manifests::{Index, Kind, Object, Reader, Scope};
 use serde_json::Value;
@@ -22,6 +22,15 @@ const LOGIN_FLAGS: [&str; 5] = ["kubeconfig", "context", "request_timeout", "sch
 #[derive(clap::Args)]
 #[group(id = "access", multiple = true, args = LOGIN_FLAGS)]
 pub struct Access {
+    #[command(flatten)]
+    pub login: Login,
+    #[command(flatten, next_help_heading = HEADING)]
+    pub serving: Serving,
+}
+
+#[derive(clap::Args)]
+#[group(id = "login", multiple = true)]
+pub struct Login {
     /// Unset: $KUBECONFIG, then ~/.kube/config
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
     kubeconfig: Option<PathBuf>,
@@ -31,11 +40,9 @@ pub struct Access {
     /// How long to wait for each answer from the cluster
     #[arg(long, value_name = "DURATION", help_heading = HEADING, default_value = "30s", value_parser = timeout)]
     request_timeout: Duration,
-    #[command(flatten, next_help_heading = HEADING)]
-    pub serving: Serving,
 }
 
-fn timeout(text: &str) -> Result<Duration, String> {
+pub fn timeout(text: &str) -> Result<Duration, String> {
     duration(text).and_then(|limit| if limit.is_zero() { Err("it must be above zero".into()) } else { Ok(limit) })
 }
 
@@ -77,11 +84,31 @@ impl Access {
 
     /// Hands over each object, with the JSON that it was read from.
     pub fn read(&self, namespace: Option<&str>, each: &mut dyn FnMut(Object, &str)) -> Result<Reading, Error> {
+        self.login.read(self.scope(), namespace, each)
+    }
+}
+
+impl Login {
+    pub fn connect(&self) -> Result<Cluster, Error> {
         let (kubeconfig, context) = (self.kubeconfig.clone(), self.context.clone());
-        let cluster = Cluster::connect(&Login { kubeconfig, context, timeout: self.request_timeout })?;
+        Ok(Cluster::connect(&snapshot::Login { kubeconfig, context, timeout: self.request_timeout })?)
+    }
+
+    /// Whether a cluster is named.
+    pub fn is_stated(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
+    pub fn read(
+        &self,
+        scope: Scope,
+        namespace: Option<&str>,
+        each: &mut dyn FnMut(Object, &str),
+    ) -> Result<Reading, Error> {
+        let cluster = self.connect()?;
         let namespace = namespace.unwrap_or(cluster.namespace()).to_owned();
-        let (mut reader, mut warnings) = (Reader::new(self.scope()), Vec::new());
-        let mut needs = Needs::of(&self.serving.scheduler_names);
+        let mut needs = Needs::of(scope.names());
+        let (mut reader, mut warnings) = (Reader::new(scope), Vec::new());
         let gaps = cluster.snapshot(&namespace, &mut |kind, json| match reader.read_json(kind, json) {
             Ok(object) => {
                 warnings.extend(object.unreadable.iter().map(|why| format!("{} cannot be read: {why}", object.key)));

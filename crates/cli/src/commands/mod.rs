@@ -1,5 +1,6 @@
 //! One file or folder for each subcommand, and what several share.
 
+pub mod audit;
 pub mod capacity;
 mod cluster;
 pub mod crds;
@@ -8,6 +9,7 @@ mod dry_run;
 pub mod estimate;
 pub mod lint;
 mod needs;
+mod output;
 pub mod plan;
 pub mod run;
 mod serving;
@@ -15,4 +17,5 @@ pub mod settings;
 pub mod simulate;
 pub mod status;
 pub mod survey;
+pub mod topology;
 pub mod why;

@@ -26,7 +26,7 @@ const SIGNS: [(&str, &[&str]); 14] = [
 
 pub struct Needs {
     groups: BTreeSet<&'static str>,
-    /// Quoted.
+    /// Quoted. With none, every scheduler is.
     served: Vec<String>,
 }
 
@@ -37,7 +37,11 @@ impl Needs {
 
     /// Other schedulers' pods are only load, whoever owns them.
     pub fn notice(&mut self, kind: Kind, json: &str) {
-        let is_ours = || json.contains("kueue.x-k8s.io/") || self.served.iter().any(|name| json.contains(name));
+        let is_ours = || {
+            self.served.is_empty()
+                || json.contains("kueue.x-k8s.io/")
+                || self.served.iter().any(|name| json.contains(name))
+        };
         if (kind == Kind::Pod || kind.is_workload()) && is_ours() {
             let shown = SIGNS.iter().filter(|(_, words)| words.iter().any(|word| json.contains(word)));
             self.groups.extend(shown.map(|&(group, _)| group));

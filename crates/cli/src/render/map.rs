@@ -151,10 +151,6 @@ fn paint(style: Style, text: &str) -> String {
     format!("{style}{text}{style:#}")
 }
 
-fn is_down(view: &NodeView) -> bool {
-    view.node.closed.is_some() || view.node.taints.iter().any(|taint| taint.key.starts_with("node.kubernetes.io/"))
-}
-
 /// Which GPU a pod gets is the kubelet's choice, so within a node the marks only count.
 fn gpu_marks(view: &NodeView, here: &[(Key, u64, State)]) -> Vec<Key> {
     let all = view.node.allocatable.accelerators() as usize;
@@ -165,7 +161,7 @@ fn gpu_marks(view: &NodeView, here: &[(Key, u64, State)]) -> Vec<Key> {
         here.iter().flat_map(|&(key, gpus, _)| std::iter::repeat_n(key, gpus.min(GPUS_DRAWN) as usize)).collect();
     let mut marks = vec![OTHER; (all - view.free_accelerators() as usize).saturating_sub(ours.len())];
     marks.extend(ours);
-    marks.resize(all, if is_down(view) { DOWN } else { FREE });
+    marks.resize(all, if view.node.is_in_service() { FREE } else { DOWN });
     marks
 }
 
@@ -175,7 +171,7 @@ fn node_mark(view: &NodeView, here: &[(Key, u64, State)]) -> Key {
         view.node.allocatable.accelerators(),
     ) {
         (Some(&(key, ..)), _) => key,
-        _ if is_down(view) => DOWN,
+        _ if !view.node.is_in_service() => DOWN,
         (_, 0) => NO_GPUS,
         (_, all) if view.free_accelerators() == all => FREE,
         _ if view.free_accelerators() == 0 => OTHER,

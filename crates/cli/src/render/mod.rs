@@ -1,11 +1,13 @@
 //! Text for a terminal. Colours are always written; the output stream strips them where they are not wanted.
 
+pub mod fabric;
+pub mod host;
 mod map;
 mod sharing;
 pub mod status;
 mod table;
 pub mod why;
-mod words;
+pub mod words;
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -18,7 +20,7 @@ use closeranks_manifests::Index;
 use unicode_width::UnicodeWidthStr;
 
 use crate::report::{Report, State, Workload};
-pub use table::Table;
+pub use table::{Table, columns};
 
 pub const ERROR: Style = AnsiColor::Red.on_default().bold();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();

@@ -140,7 +140,7 @@ fn nodes(overview: &Overview, most: usize) -> String {
     text
 }
 
-fn mark(state: &NodeState) -> char {
+pub(super) fn mark(state: &NodeState) -> char {
     match state {
         NodeState::Free => '.',
         NodeState::Busy => '#',

@@ -19,26 +19,26 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
     }
 }
 
-/// A table with no rows prints nothing, not even its headings.
 impl<const COLUMNS: usize> fmt::Display for Table<COLUMNS> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let widths: [usize; COLUMNS] =
-            std::array::from_fn(|at| self.0.iter().map(|row| row[at].0.width()).max().unwrap_or(0));
-        for row in self.0.iter().filter(|_| self.0.len() > 1) {
-            let mut gap = 0;
-            for ((text, style), width) in row.iter().zip(widths).filter(|&(_, width)| width > 0) {
-                if !text.is_empty() {
-                    write!(
-                        f,
-                        "{:gap$}{style}{text}{style:#}",
-                        "",
-                        gap = std::mem::take(&mut gap).min(usize::from(u16::MAX))
-                    )?;
-                }
-                gap += width - text.width() + 2;
-            }
-            writeln!(f)?;
-        }
-        Ok(())
+        f.write_str(&columns(&self.0))
     }
+}
+
+/// The first row is the headings. A table with no other prints nothing.
+pub fn columns(rows: &[impl AsRef<[(String, Style)]>]) -> String {
+    let [headings, _, ..] = rows else { return String::new() };
+    let width = |at: usize| rows.iter().filter_map(|row| row.as_ref().get(at)).map(|cell| cell.0.width()).max();
+    let (widths, mut lines) = (Vec::from_iter((0..headings.as_ref().len()).filter_map(width)), String::new());
+    for row in rows {
+        let mut gap = 0;
+        for ((text, style), &width) in row.as_ref().iter().zip(&widths).filter(|&(_, &width)| width > 0) {
+            if !text.is_empty() {
+                lines += &format!("{}{style}{text}{style:#}", " ".repeat(std::mem::take(&mut gap)));
+            }
+            gap += width - text.width() + 2;
+        }
+        lines.push('\n');
+    }
+    lines
 }

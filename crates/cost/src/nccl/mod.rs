@@ -1,5 +1,7 @@
-//! Turns the output of nccl-tests into the figures of one tier.
+//! Turns the output of nccl-tests into the figures of one tier, and reads NCCL's own logs.
 
+mod expect;
+pub mod log;
 mod read;
 
 pub use read::{Benchmark, Collective, Row, read};
@@ -116,8 +118,7 @@ pub fn calibrate(benchmark: &Benchmark, known: &Known) -> Result<Calibration, St
         notes.push("it has no small messages, so it shows no latency; run it with -b 8".into());
     }
 
-    let distance = |row: &Row| (row.bytes / TRAINING_BYTES).ln().abs();
-    let typical = rows().min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or(best);
+    let typical = benchmark.typical_row().unwrap_or(*best);
     let moving_us = (typical.time_us - fixed_us.unwrap_or(0.0)).max(f64::MIN_POSITIVE);
     Ok(Calibration {
         gpus,

@@ -25,6 +25,8 @@ pub struct Benchmark {
     pub collective: Collective,
     pub gpus: Option<u64>,
     pub gpus_per_host: Option<u64>,
+    /// Each rank's. Empty unless all are listed.
+    pub hosts: Vec<String>,
     pub product: Option<String>,
     pub rows: Vec<Row>,
     pub notes: Vec<String>,
@@ -127,7 +129,8 @@ impl<'a> Seen<'a> {
 
         let mut hosts: BTreeMap<&str, u64> = BTreeMap::new();
         self.ranks.values().for_each(|(host, _)| *hosts.entry(host).or_default() += 1);
-        let gpus_per_host = if listed == Some(self.ranks.len() as u64) {
+        let is_complete = listed == Some(self.ranks.len() as u64);
+        let gpus_per_host = if is_complete {
             hosts.into_values().max()
         } else {
             // An excerpt: the devices are numbered from zero on each host.
@@ -137,6 +140,7 @@ impl<'a> Seen<'a> {
             collective,
             gpus: listed.max(implied),
             gpus_per_host,
+            hosts: self.ranks.values().filter(|_| is_complete).map(|(host, _)| (*host).to_owned()).collect(),
             product: self.product,
             rows: self.rows,
             notes,

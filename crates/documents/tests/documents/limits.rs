@@ -68,7 +68,7 @@ fn a_file_over_the_limit_is_not_read() {
 #[test]
 fn an_endless_stream_of_something_else_is_refused() {
     let refusal = |stream: &mut dyn Read| read_stream("<stdin>", stream, &mut |_| Ok(())).unwrap_err().to_string();
-    assert_eq!(refusal(&mut io::repeat(0)), "<stdin>: this is a binary file, not YAML or JSON");
+    assert_eq!(refusal(&mut io::repeat(0)), "<stdin>: this is a binary file, not text");
     assert_eq!(
         refusal(&mut io::repeat(b'y')),
         "<stdin>: no `apiVersion` or `kind` within the limit of the first 64 MiB"

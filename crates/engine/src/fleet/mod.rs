@@ -96,6 +96,13 @@ impl Fleet {
         self.trees.remove(name).is_some()
     }
 
+    /// Whether the node is known, and these labels would put it in other domains.
+    pub fn would_move(&self, node: &Node) -> bool {
+        let Some(before) = self.find(&node.name).and_then(|id| self.host(id).node()) else { return false };
+        let mut levels = self.trees.values().flat_map(|tree| tree.topology().levels());
+        levels.any(|level| level.value(&before.labels) != level.value(&node.labels))
+    }
+
     /// Returns the node's id if anything changed.
     pub fn set_node(&mut self, node: Node) -> Option<NodeId> {
         let id = self.find_or_add(&node.name);

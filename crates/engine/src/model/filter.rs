@@ -41,6 +41,12 @@ pub struct Taint {
     pub effect: Effect,
 }
 
+impl Taint {
+    pub(crate) fn is_of_state(&self) -> bool {
+        self.key.starts_with("node.kubernetes.io/")
+    }
+}
+
 /// Each `None` matches anything.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Toleration {

@@ -22,7 +22,7 @@ pub use queue::{
 pub use relation::{Bond, Relation, Skew, crowd, is_crowd};
 pub use resources::{CPU, MEMORY, POD_SLOTS, Resources, describe, is_accelerator};
 pub use settings::{Defragment, Settings};
-pub use topology::{Figures, HOST, HOST_LABEL, Level, Link, MAX_LEVELS, Topology, TopologyError};
+pub use topology::{Figures, HOST, HOST_LABEL, IN_DOUBT, Level, Link, MAX_LEVELS, Topology, TopologyError};
 pub use work::{Patience, Timing, Work};
 
 /// A shared, immutable string.

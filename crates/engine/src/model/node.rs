@@ -21,6 +21,11 @@ impl Node {
         matches!(self.closed, None | Some(Closure::UnknownLoad))
     }
 
+    /// Whether it is neither closed, nor cordoned or tainted by Kubernetes for its state.
+    pub fn is_in_service(&self) -> bool {
+        self.closed.is_none() && !self.taints.iter().any(Taint::is_of_state)
+    }
+
     /// Whether a pod with this filter may be placed here, resources aside.
     pub fn admits(&self, filter: &NodeFilter) -> bool {
         self.closed.is_none()

@@ -8,6 +8,8 @@ use super::{Labels, Name};
 pub const HOST: &str = "host";
 /// Another name for [`HOST`].
 pub const HOST_LABEL: &str = "kubernetes.io/hostname";
+/// A label that no cluster allows. It lists, with commas, the node's labels that are not to be believed.
+pub const IN_DOUBT: &str = "#in-doubt";
 pub const MAX_LEVELS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,9 +55,18 @@ impl Level {
         }
     }
 
-    /// The name of a node's domain at this level. An empty label names none.
+    /// The name of a node's domain at this level. An empty label names none, nor does one in doubt.
     pub fn value<'a>(&self, labels: &'a Labels) -> Option<&'a Name> {
-        labels.get(&self.label).filter(|value| !value.is_empty())
+        labels.get(&self.label).filter(|value| !value.is_empty() && !self.is_doubted(labels))
+    }
+
+    pub(crate) fn is_doubted(&self, labels: &Labels) -> bool {
+        labels.get(IN_DOUBT).is_some_and(|doubted| doubted.split(',').any(|label| *label == *self.label))
+    }
+
+    /// Whether its domains are regions or zones.
+    pub fn is_geography(&self) -> bool {
+        ["region", "zone"].iter().any(|word| self.label.ends_with(word) || *self.name == **word)
     }
 }
 

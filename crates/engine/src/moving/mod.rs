@@ -21,6 +21,8 @@ pub(crate) struct Moved {
     latest: BTreeMap<GangId, Millis>,
     /// When gangs that are spread out are next looked at.
     pub tighten_at: Option<Millis>,
+    /// When the map last changed. A gang that is older may only seem to be spread out.
+    pub relabelled_at: Option<Millis>,
 }
 
 impl Moved {

@@ -47,6 +47,7 @@ fn faster(world: &mut World, gang: &Arc<Gang>, budget: u64) -> Option<(f64, Clea
     let accelerators = world.usage(gang).accelerators();
     let is_settled = gang.is_running() && world.eviction(&gang.id).is_none() && world.clearing(&gang.id).is_none();
     if !is_settled
+        || (world.moved.relabelled_at.is_some() && gang.timing.started <= world.moved.relabelled_at)
         || gang.terms.survives == Survival::Nothing
         || accelerators > budget
         || world.claims.broken_budget(gang, &ranks).is_some()

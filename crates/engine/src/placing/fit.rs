@@ -20,6 +20,7 @@ pub(super) enum Cause<'a> {
     Spare,
     Sliced,
     MissingLabel(&'a Name),
+    InDoubt,
     Short(&'a Name),
     Limited(&'a Name),
 }
@@ -36,6 +37,7 @@ impl Cause<'_> {
             Cause::Held => Exclusion::Held,
             Cause::Spare => Exclusion::Spare,
             Cause::Sliced => Exclusion::Sliced,
+            Cause::InDoubt => Exclusion::InDoubt,
             Cause::MissingLabel(label) => Exclusion::MissingLabel(label.clone()),
             Cause::Short(resource) => Exclusion::Short(resource.clone()),
             Cause::Limited(resource) => Exclusion::Limited(resource.clone()),

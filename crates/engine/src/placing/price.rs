@@ -7,7 +7,7 @@ use super::problem::Problem;
 use super::rules::{Rule, Rules};
 use super::search::Search;
 use crate::fleet::{DomainId, Tree};
-use crate::{GPU_PRODUCT_LABELS, Gang, Group};
+use crate::{GPU_PRODUCT_LABELS, Gang, Group, Level};
 
 /// A placement that does more harm to later gangs must be faster by this factor to be taken.
 const WORTHWHILE: f64 = 1.005;
@@ -71,9 +71,7 @@ impl Solution {
 /// Nodes that lack a region or zone label are not priced as an ocean apart: they count as sharing one.
 fn priced_as(tree: &Tree, domain: DomainId) -> DomainId {
     let level = tree.depth(domain).checked_sub(1).and_then(|at| tree.topology().levels().get(at));
-    let is_geography = level.is_some_and(|level| {
-        ["region", "zone"].iter().any(|word| level.label.ends_with(word) || *level.name == **word)
-    });
+    let is_geography = level.is_some_and(Level::is_geography);
     if is_geography && tree.name(domain).is_none() { priced_as(tree, tree.parent(domain)) } else { domain }
 }
 

@@ -194,7 +194,8 @@ impl Table {
             let levels = (1..).zip(tree.topology().levels());
             let mut needed = levels.filter(|(depth, _)| class.labels >> depth & 1 == 1).map(|(_, level)| level);
             if let Some(level) = needed.find(|level| level.value(&node.labels).is_none()) {
-                (fit, cause) = (0, Some(Cause::MissingLabel(&level.label)));
+                let is_doubted = level.is_doubted(&node.labels);
+                (fit, cause) = (0, Some(if is_doubted { Cause::InDoubt } else { Cause::MissingLabel(&level.label) }));
             }
             let sliced = (class.labels & OFF_SLICES != 0).then(|| tree.topology().slices()).flatten();
             if sliced.is_some_and(|(depth, _)| tree.name(tree.ancestor(domain, depth)).is_some()) {

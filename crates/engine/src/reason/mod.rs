@@ -233,6 +233,8 @@ pub enum Exclusion {
     /// By a [`Confinement`](crate::Confinement), likewise.
     Confined(Name),
     MissingLabel(Name),
+    /// Its labels are not believed.
+    InDoubt,
     /// Its domain has a slice in use without it.
     Spare,
     /// It is in a domain with slices, and the gang goes to the nodes that are in none.

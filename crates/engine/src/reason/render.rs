@@ -222,6 +222,7 @@ fn exclusion((cause, nodes): &(Exclusion, u32)) -> String {
         Exclusion::Closed(Closure::Leaving) => format!("{nodes} about to be drained or reclaimed"),
         Exclusion::Closed(Closure::Unhealthy) => format!("{nodes} unhealthy"),
         Exclusion::Closed(Closure::Flapping) => format!("{nodes} resting after repeated failures"),
+        Exclusion::InDoubt => format!("{nodes} whose place in the topology is in doubt"),
         Exclusion::Sliced => format!("{nodes} that would hold it only in slices"),
         Exclusion::Spare => format!("{nodes} kept as spares"),
         Exclusion::Held => format!("{nodes} held for other gangs"),

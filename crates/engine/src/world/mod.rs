@@ -108,12 +108,16 @@ impl World {
 
     pub fn remove_topology(&mut self, name: &str) {
         if self.fleet.remove_topology(name) {
+            self.moved.relabelled_at = Some(self.now);
             self.reconsider_all();
         }
     }
 
     pub fn set_node(&mut self, node: Node) {
         let name = node.name.clone();
+        if self.settings.tighten && self.fleet.would_move(&node) {
+            self.moved.relabelled_at = Some(self.now);
+        }
         if let Some(id) = self.fleet.set_node(node) {
             self.relieved.insert(id);
             self.touch(&name);

@@ -2,6 +2,7 @@
 
 pub(crate) mod queue;
 pub(crate) mod reservation;
+pub(crate) mod topology_status;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResource, CustomResourceExt};
@@ -9,6 +10,7 @@ use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use self::topology_status::TopologyStatus;
 use crate::api::Meta;
 
 /// The definitions to install in a cluster.
@@ -32,14 +34,30 @@ pub(crate) fn expect_version(stored: &serde_json::Value, known: i64) -> Result<(
 /// The levels of the cluster's network.
 #[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]
 #[kube(group = "closeranks.dev", version = "v1alpha1", kind = "Topology", category = "closeranks")]
+#[kube(status = "TopologyStatus")]
+#[kube(printcolumn = r#"{"name": "Nodes", "type": "integer", "jsonPath": ".status.nodes"}"#)]
+#[kube(printcolumn = r#"{"name": "Reporting", "type": "integer", "jsonPath": ".status.reporting"}"#)]
+#[kube(printcolumn = r#"{"name": "Drift", "type": "integer", "jsonPath": ".status.driftCount"}"#)]
+#[kube(printcolumn = r#"{"name": "In-Doubt", "type": "integer", "jsonPath": ".status.inDoubt"}"#)]
+#[kube(printcolumn = r#"{"name": "State", "type": "string", "jsonPath": ".status.state"}"#)]
 #[kube(doc = "The levels of a cluster's network. Gangs use the Topology called default unless they name another.")]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct TopologySpec {
     /// From the widest to the narrowest. The level "host" is always implied last.
     #[schemars(length(max = 16))]
     pub levels: Vec<LevelSpec>,
     /// The links between the domains of the widest level, such as those between regions.
     pub cluster: Option<FiguresSpec>,
+    /// Keep nodes that have moved, are miscabled or have a degraded link out of required rules.
+    pub avoid_nodes_in_doubt: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub(crate) struct Condition {
+    pub r#type: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]

@@ -81,7 +81,7 @@ pub(crate) struct QueueStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
     /// The condition Ready, which says the same.
-    pub conditions: Vec<QueueCondition>,
+    pub conditions: Vec<super::Condition>,
     pub observed_generation: i64,
     /// What its running jobs hold, of accelerators and of every resource that some quota or limit names.
     pub used: BTreeMap<String, String>,
@@ -96,14 +96,6 @@ pub(crate) struct QueueStatus {
     /// Its past use, which a restarted scheduler reads back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history: Option<StoredHistory>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-pub(crate) struct QueueCondition {
-    pub r#type: String,
-    pub status: String,
-    pub reason: String,
-    pub message: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]

@@ -7,6 +7,7 @@ mod assemble;
 mod budgets;
 mod crowds;
 mod devices;
+mod drift;
 mod evictions;
 mod groups;
 mod health;
@@ -18,6 +19,7 @@ mod policies;
 mod promises;
 mod records;
 mod roster;
+mod running;
 mod seating;
 mod storage;
 mod terms;
@@ -33,6 +35,7 @@ use closeranks_engine::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use drift::Finding as DriftFinding;
 pub use evictions::{EvictedPod, Outcome};
 pub use roster::Roster;
 pub use storage::VolumeChore;
@@ -126,6 +129,7 @@ pub struct Index {
     groups: groups::Groups,
     policies: policies::Policies,
     devices: devices::Devices,
+    surveyor: drift::Surveyor,
     /// The objects of the kinds whose keys are kept nowhere else.
     known: FxHashMap<Kind, FxHashSet<Key>>,
     /// The kinds whose objects may be missing or out of date.
@@ -168,6 +172,7 @@ impl Index {
             groups: Default::default(),
             policies: Default::default(),
             devices: Default::default(),
+            surveyor: Default::default(),
             known: FxHashMap::default(),
             unseen: FxHashSet::default(),
             stale: FxHashSet::default(),
@@ -239,7 +244,10 @@ impl Index {
                 self.health.set_unreadable(&key.name);
             }
             Content::Nothing => self.remove(key),
-            Content::Node(node, signs) => self.set_node(&key.name, Some((node, signs))),
+            Content::Node(node, signs, report) => {
+                self.surveyor.set_report(&key.name, report);
+                self.set_node(&key.name, Some((node, signs)));
+            }
             Content::Pod(pod) => self.adopt_pod(key, Some(pod)),
             Content::Namespace(labels) => self.set_namespace(&key.name, Some(labels)),
             Content::Storage(record) => self.set_storage(key, Some(*record)),
@@ -258,7 +266,10 @@ impl Index {
     pub fn remove(&mut self, key: &Key) {
         self.known.get_mut(&key.kind).map(|known| known.remove(key));
         match key.kind {
-            Kind::Node => self.set_node(&key.name, None),
+            Kind::Node => {
+                self.surveyor.set_report(&key.name, None);
+                self.set_node(&key.name, None);
+            }
             Kind::Pod => self.adopt_pod(key, None),
             Kind::Namespace => self.set_namespace(&key.name, None),
             Kind::Storage(_) => self.set_storage(key, None),
@@ -330,6 +341,7 @@ impl Index {
         !self.stale.is_empty()
             || !self.noticed.is_empty()
             || self.labels_changed
+            || self.has_doubts_to_review()
             || (self.health.has_work() && self.now.is_some())
             || self.budgets.is_stale()
             || self.groups.has_work()
@@ -369,6 +381,9 @@ impl Index {
             self.disturb_storage();
             let inferred = self.topologies.infer();
             inferred.into_iter().for_each(|name| self.topology_changed(&name));
+        }
+        if self.has_doubts_to_review() {
+            self.review_drift();
         }
         loop {
             self.review_groups();
@@ -421,6 +436,7 @@ impl Index {
 
     fn topology_changed(&mut self, name: &Name) {
         self.world.remove_topology(name);
+        self.surveyor.disturb();
         self.stale.extend(self.entries.keys().cloned());
     }
 
@@ -437,6 +453,7 @@ impl Index {
         let changed = before != node;
         self.nodes.extend(node.map(|node| (name.clone(), node)));
         if changed {
+            self.surveyor.disturb();
             self.publish_node(name);
         }
     }
@@ -448,6 +465,7 @@ impl Index {
         node.closed = node.closed.or(self.health.closure(name)).or(by_load);
         self.equip(&mut node);
         self.storage.equip(&mut node);
+        self.surveyor.mark(&mut node);
         self.world.set_node(node);
     }
 

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::Time;
-use crate::crd::queue::{Gpus, QueueCondition, QueueStatus, StoredHistory};
+use crate::crd::Condition;
+use crate::crd::queue::{Gpus, QueueStatus, StoredHistory};
 
 const HISTORY_VERSION: i64 = 1;
 
@@ -24,7 +25,7 @@ pub(crate) fn status(report: &QueueReport, generation: i64) -> Value {
     json!(QueueStatus {
         state: state.into(),
         problem: report.problem.clone(),
-        conditions: vec![QueueCondition {
+        conditions: vec![Condition {
             r#type: "Ready".into(),
             status: ready.into(),
             reason: state.into(),

@@ -6,7 +6,6 @@ mod placements;
 mod runs;
 mod show;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use closeranks_cost::{Constants, Gpu, LayoutSpec, Network};
@@ -15,8 +14,6 @@ use crate::render::{WARNING, complain};
 use crate::{Error, Verdict};
 
 const MOST_GPUS: u64 = 1 << 20;
-/// Far more than any config or benchmark log.
-const MOST_BYTES: u64 = 256 << 20;
 const JOB: &str = "The job";
 const HARDWARE: &str = "The hardware";
 const CHECKING: &str = "Checking and calibrating";
@@ -131,25 +128,8 @@ fn warn(warning: &str) {
     complain(WARNING, "warning", &warning);
 }
 
-/// A file's text, or standard input's for `-`. Windows tools may have saved it as UTF-16.
 fn read_text(path: &Path) -> Result<String, Error> {
-    let mut bytes = Vec::new();
-    let read = if path == Path::new("-") {
-        std::io::stdin().take(MOST_BYTES + 1).read_to_end(&mut bytes)
-    } else {
-        std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
-    };
-    if read.map_err(|error| about(path, error))? as u64 > MOST_BYTES {
-        return Err(about(path, "it is larger than 256 MiB"));
-    }
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    Ok(match bytes.as_slice() {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    })
+    Ok(closeranks_documents::read_whole(path)?.1)
 }
 
 fn about(path: &Path, cause: impl std::fmt::Display) -> Error {

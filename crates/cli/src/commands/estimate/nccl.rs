@@ -1,6 +1,6 @@
 //! `estimate --nccl-tests`: the fields of a Topology's level, from a benchmark of the site's own fabric.
 
-use closeranks_cost::nccl::{self, Collective, Known, Reach};
+use closeranks_cost::nccl::{self, Known, Reach};
 use serde::Serialize;
 
 use super::show::{digits, sections};
@@ -51,12 +51,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Error> {
             let found = nccl::calibrate(&benchmark, &known).map_err(|cause| about(file, cause))?;
             benchmarks.push(Benchmark {
                 file: file.display().to_string(),
-                collective: match benchmark.collective {
-                    Collective::AllReduce => "all-reduce",
-                    Collective::Gather => "all-gather or reduce-scatter",
-                    Collective::AllToAll => "all-to-all",
-                    Collective::Send => "send and receive",
-                },
+                collective: benchmark.collective.name(),
                 gpus: found.gpus,
                 hosts: found.hosts,
                 rows: benchmark.rows.len(),

@@ -64,6 +64,7 @@ pub fn page(summary: &Summary) -> String {
             rows: summary.runs.iter().map(|run| columns.iter().map(|column| (column.cell)(run)).collect()).collect(),
         },
         charts,
+        sections: Vec::new(),
         notes: [("About".to_owned(), summary.notes().join(" "))].into_iter().chain(terms).collect(),
     })
 }

@@ -8,13 +8,12 @@ mod summary;
 pub mod table;
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::io::Write;
 
 use closeranks_engine::text::counted;
 use closeranks_sim::{Metrics, Policy, Scenario, What, replay};
 
+use super::output::Output;
 use crate::render::{WARNING, complain};
 use crate::{Error, Verdict, print, print_json};
 pub use arguments::Arguments;
@@ -24,9 +23,11 @@ use summary::Summary;
 
 pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     let setup = setup::prepare(arguments)?;
+    let manifests = || arguments.machines.files.iter().chain(&arguments.sharing.queues);
+    let inputs = || arguments.trace.iter().chain(&arguments.failures.faults).chain(manifests());
     // A path that cannot be written should fail before the replays, not after them.
-    let mut events = arguments.events.as_deref().map(|path| Output::create(path, arguments)).transpose()?;
-    let page = arguments.html.as_deref().map(|path| Output::create(path, arguments)).transpose()?;
+    let mut events = arguments.events.as_deref().map(|path| Output::create(path, inputs())).transpose()?;
+    let page = arguments.html.as_deref().map(|path| Output::create(path, inputs())).transpose()?;
 
     let mut runs = Vec::<Metrics>::new();
     for &policy in if arguments.policy.is_empty() { &Policy::ALL[..] } else { &arguments.policy } {
@@ -70,42 +71,6 @@ fn play(scenario: &Scenario, policy: Policy, mut events: Option<&mut Output>) ->
         complain(WARNING, "warning", &format!("under {policy}, gave up on {jobs} that made no progress"));
     }
     Ok(run)
-}
-
-/// A file that remembers its first error, so that a replay need not.
-struct Output<'a> {
-    path: &'a Path,
-    file: BufWriter<File>,
-    outcome: io::Result<()>,
-}
-
-impl<'a> Output<'a> {
-    fn create(path: &'a Path, arguments: &Arguments) -> Result<Self, Error> {
-        let manifests = arguments.machines.files.iter().chain(&arguments.sharing.queues);
-        let mut inputs = arguments.trace.iter().chain(&arguments.failures.faults).chain(manifests);
-        if let Ok(real) = path.canonicalize()
-            && inputs.any(|input| input.canonicalize().is_ok_and(|input| input == real))
-        {
-            return Err(usage(format!("{} is an input, so it will not be written over", path.display())));
-        }
-        let file = File::create(path).map_err(|error| cannot_write(path, &error))?;
-        Ok(Output { path, file: BufWriter::new(file), outcome: Ok(()) })
-    }
-
-    fn write(&mut self, write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) {
-        if self.outcome.is_ok() {
-            self.outcome = write(&mut self.file);
-        }
-    }
-
-    fn close(mut self) -> Result<(), Error> {
-        self.write(Write::flush);
-        self.outcome.map_err(|error| cannot_write(self.path, &error))
-    }
-}
-
-fn cannot_write(path: &Path, error: &io::Error) -> Error {
-    usage(format!("cannot write {}: {error}", path.display()))
 }
 
 fn usage(problem: impl Display) -> Error {

@@ -6,7 +6,8 @@ use closeranks_engine::{DomainView, Name, NodeView, Topology};
 use serde::Serialize;
 
 /// Each node is in the first of these states that applies.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum NodeState {
     /// Not ready, cordoned, or about to be drained.
     Down,
@@ -90,9 +91,15 @@ impl Census<'_> {
     }
 
     fn count(&self, view: &NodeView, rack: &mut Rack) {
+        let (state, one) = self.of_node(view);
+        rack.counts.add(&one);
+        rack.states.push(state);
+    }
+
+    pub fn of_node(&self, view: &NodeView) -> (NodeState, Counts) {
         let (node, gpus) = (view.node, view.node.allocatable.accelerators());
         let idle = view.free_accelerators().saturating_add(self.promised.get(&node.name).copied().unwrap_or(0));
-        let is_down = node.closed.is_some() || node.taints.iter().any(|t| t.key.starts_with("node.kubernetes.io/"));
+        let is_down = !node.is_in_service();
         let mut one = Counts { nodes: 1, gpus, idle_gpus: if is_down { 0 } else { idle }, ..Counts::default() };
         let (state, count) = if is_down {
             (NodeState::Down, &mut one.down)
@@ -107,7 +114,6 @@ impl Census<'_> {
         };
         *count = 1;
         one.lent = usize::from(!is_down && idle < gpus && self.spares.contains(&node.name));
-        rack.counts.add(&one);
-        rack.states.push(state);
+        (state, one)
     }
 }

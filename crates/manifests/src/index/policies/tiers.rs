@@ -66,7 +66,7 @@ impl Index {
         moved.sort();
         moved.iter().for_each(|name| self.publish_node(name));
         let is_usable = tiers.fault().is_none() && !tiers.tree.is_empty();
-        let declared = is_usable.then(|| Declared { levels: tiers.tree.topology() });
+        let declared = is_usable.then(|| Declared::from(tiers.tree.topology()));
         self.policies.tiers = Tiers { is_stale: false, ..tiers };
         self.declare_topology(Dialect::Volcano, &HYPERNODES.into(), declared);
         self.stale_pending();

@@ -1,4 +1,4 @@
-//! Levels guessed from well-known node labels, for clusters that have no Topology.
+//! The node labels by which clouds and tools describe a network, and the levels that they imply.
 
 use closeranks_engine::{Labels, Level, Link, Topology};
 
@@ -62,8 +62,16 @@ const RACKS: [(&str, Link); 9] = [
     ("topology.kubernetes.io/rack", Link::Network),
 ];
 
+/// What some label writers put where they found no topology.
+pub const PLACEHOLDERS: [&str; 1] = ["no-imds-data"];
+
+/// Whether the label names a switch, rather than a place or an NVLink domain.
+pub(crate) fn names_switch(label: &str) -> bool {
+    FABRICS.into_iter().flatten().any(|(_, known)| *known == label)
+}
+
 /// How many nodes carry each well-known label.
-pub(crate) struct LabelCounts(Vec<(&'static str, usize)>);
+pub struct LabelCounts(Vec<(&'static str, usize)>);
 
 impl Default for LabelCounts {
     fn default() -> Self {

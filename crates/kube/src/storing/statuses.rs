@@ -1,4 +1,4 @@
-//! Keeps each Queue's status equal to what the index says of it.
+//! Keeps the status of each Queue, or each Topology, equal to what the index says of it.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -21,12 +21,13 @@ const HISTORY: (&str, Duration) = ("history", Duration::from_secs(60));
 const AFTER_REFUSAL: Duration = Duration::from_secs(60);
 
 pub(crate) struct Answer {
+    pub kind: Kind,
     name: Name,
     outcome: Result<(), Failure>,
 }
 
-#[derive(Default)]
 pub(crate) struct Statuses {
+    kind: Kind,
     /// What was last queued for each, and when.
     written: FxHashMap<Name, (Value, Instant)>,
     queue: VecDeque<(Name, Value)>,
@@ -36,6 +37,11 @@ pub(crate) struct Statuses {
 }
 
 impl Statuses {
+    pub fn of(kind: Kind) -> Self {
+        let (written, queue) = Default::default();
+        Statuses { kind, written, queue, refresh_at: None, refused_until: None, in_flight: 0 }
+    }
+
     /// The statuses may have changed.
     pub fn touch(&mut self) {
         self.refresh_by(Instant::now() + REFRESH);
@@ -46,7 +52,7 @@ impl Statuses {
         self.refresh_at = Some(self.refused_until.map_or(at, |until| until.max(at)));
     }
 
-    /// The Queue is gone, and a new one of its name would have no status. With `None`, that may be so of any.
+    /// The object is gone, and a new one of its name would have no status. With `None`, that may be so of any.
     pub fn lost(&mut self, name: Option<&Name>) {
         self.written.retain(|known, _| name.is_some_and(|name| name != known));
         self.touch();
@@ -61,18 +67,20 @@ impl Statuses {
         while self.in_flight < CONCURRENT {
             let Some((name, status)) = self.queue.pop_front() else { break };
             self.in_flight += 1;
+            let kind = self.kind;
             context.spawn(|api| async move {
-                let path = format!("{}/{name}/status", collection_path(Kind::Queue));
+                let path = format!("{}/{name}/status", collection_path(kind));
                 let patch = json!([{"op": "add", "path": "/status", "value": status}]);
                 let outcome = api.write(Method::PATCH, &path, JSON_PATCH, &patch).await.map(drop);
-                Reply::QueueStatus(Box::new(Answer { name, outcome }))
+                Reply::Status(Box::new(Answer { kind, name, outcome }))
             });
         }
         self.refresh_at.filter(|_| self.in_flight == 0)
     }
 
     fn refresh(&mut self, context: &Context) {
-        let (statuses, now) = (context.index.queue_statuses(), Instant::now());
+        let (index, now) = (&context.index, Instant::now());
+        let statuses = if self.kind == Kind::Queue { index.queue_statuses() } else { index.topology_statuses() };
         self.written.retain(|name, _| statuses.contains_key(name));
         for (name, status) in statuses {
             let has_history = status.get(HISTORY.0).is_some();
@@ -91,18 +99,18 @@ impl Statuses {
         }
     }
 
-    pub fn on_reply(&mut self, Answer { name, outcome }: Answer) {
+    pub fn on_reply(&mut self, Answer { kind, name, outcome }: Answer) {
         self.in_flight -= 1;
         let Err(failure) = outcome else { return };
         if failure.code() == Some(403) {
             if self.refused_until.replace(Instant::now() + AFTER_REFUSAL).is_none() {
-                tracing::warn!("cannot write the status of Queues; apply deploy/rbac.yaml: {failure}");
+                tracing::warn!("cannot write the status of a {}; apply deploy/rbac.yaml: {failure}", kind.name());
             }
             self.queue.clear();
             return self.lost(None);
         }
         if failure.code() != Some(404) {
-            tracing::warn!("cannot write the status of Queue {name}: {failure}");
+            tracing::warn!("cannot write the status of {} {name}: {failure}", kind.name());
         }
         // What is refused would be refused again, so that waits for a change.
         if !failure.is_refusal() {

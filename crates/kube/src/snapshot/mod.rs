@@ -1,4 +1,6 @@
-//! Reads a cluster once, as the user whose kubeconfig it is. Every request is a GET.
+//! Reads a cluster once, as the user whose kubeconfig it is. Every request is a GET, but for those of [`nodes`].
+
+pub mod nodes;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -151,6 +153,18 @@ impl Cluster {
         }
         gaps.sort_by_key(|gap| ESSENTIAL.iter().position(|&kind| kind == gap.kind).unwrap_or(usize::MAX));
         Ok(gaps)
+    }
+
+    /// Hands over the JSON of every object of one kind. One that is not installed has none.
+    pub fn list_all(&self, kind: Kind, each: &mut dyn FnMut(&str)) -> Result<(), Error> {
+        for version in kind.versions() {
+            match self.list(&collection_path_at(version, kind), each) {
+                Err(failure) if kind.is_custom() && failure.code() == Some(404) => {}
+                Err(failure) if kind.is_custom() && failure.code() == Some(403) && self.lacks(version, kind) => {}
+                outcome => return outcome.map_err(|failure| self.error(kind, failure)),
+            }
+        }
+        Ok(())
     }
 
     /// Returns whether the user may.

@@ -1,0 +1,224 @@
+//! An audit as sections of a table and remarks, for a terminal or a page.
+
+use closeranks_engine::text::{clock_time, counted};
+use closeranks_engine::{GangId, HOST};
+use closeranks_web::{Chart, Section, Table, Unit};
+
+use super::Report;
+use super::benchmarks::{Benchmark, Verdict};
+use super::jobs::{Cluster, Fragments, Job, Placement};
+use super::logs::Log;
+use crate::render::words::{cell, hanging, name};
+use crate::render::{BOLD, columns};
+
+const JOBS_LISTED: usize = 30;
+const JOBS_CHARTED: usize = 8;
+const TERMS: [(&str, &str); 7] = [
+    ("Spans, needs", "The domains that a job's GPUs are in, and would be in with no other GPU work on the cluster."),
+    ("Slowdown", "Predicted by the cost model, against the job's best placement. Nothing was measured on the job."),
+    ("Wasted GPU-h", "The GPU time since the job started that its best placement would not have needed."),
+    (
+        "With closeranks",
+        "Where it would be had closeranks placed all running GPU work, in the order that it started. Jobs that have ended are not known, so this flatters a little.",
+    ),
+    ("If restarted", "Where closeranks would put it now, with all other work left where it is."),
+    (
+        "Idle GPUs would fill",
+        "The most nodes or racks that could be wholly free, model by model, with no less work running.",
+    ),
+    ("Expected", "The cost model's bus bandwidth for that placement, at the size of message shown."),
+];
+
+pub fn text(report: &Report, wide: bool) -> String {
+    let section = |Section { title, table, remarks }: Section| {
+        let rows = table.rows.iter().map(|row| row.iter().map(cell).collect());
+        let headings = table.headings.iter().map(|heading| (heading.to_uppercase(), BOLD)).collect();
+        let table = columns(&Vec::<Vec<_>>::from_iter([headings].into_iter().chain(rows)));
+        format!("{BOLD}{title}{BOLD:#}\n{table}{}", String::from_iter(remarks.iter().map(|it| hanging("", it))))
+    };
+    Vec::from_iter(sections(report, wide, wide).into_iter().map(section)).join("\n")
+}
+
+pub fn html(report: &Report) -> String {
+    let mut facts = vec![("As at".to_owned(), clock_time(report.now.0))];
+    let mut charts = Vec::new();
+    if let Some(cluster @ Cluster { jobs, fragmentation, .. }) = &report.cluster {
+        facts.push((
+            "Spread too wide".into(),
+            format!("{} of {} jobs", jobs.len(), jobs.len() + cluster.compact_jobs.len()),
+        ));
+        facts.push(("GPUs wasted, predicted".into(), format!("{:.1}", cluster.wasted_gpus)));
+        facts.push(("GPU-hours wasted so far, predicted".into(), format!("{:.0}", cluster.wasted_gpu_hours)));
+        facts.push(("Whole nodes lost to fragmentation".into(), fragmentation.nodes.lost.to_string()));
+        let bars = |title: &str, unit, value: fn(&Job) -> Option<f64>| Chart::Bars {
+            title: title.into(),
+            unit,
+            bars: jobs.iter().take(JOBS_CHARTED).filter_map(|job| Some((title_of(job), value(job)?))).collect(),
+        };
+        charts.extend((!jobs.is_empty()).then(|| bars("Predicted slowdown", Unit::Ratio, |job| job.actual.slowdown)));
+        charts.extend((!jobs.is_empty()).then(|| bars("GPUs wasted", Unit::Count, |job| Some(job.wasted_gpus))));
+    }
+    closeranks_web::render(&closeranks_web::Report {
+        title: "closeranks audit".into(),
+        facts,
+        table: Table::default(),
+        charts,
+        sections: sections(report, true, false),
+        notes: TERMS.map(|(term, meaning)| (term.to_owned(), meaning.to_owned())).into(),
+    })
+}
+
+/// `is_whole` cuts no list short, and `with_details` adds the lists of what is fine.
+fn sections(report: &Report, is_whole: bool, with_details: bool) -> Vec<Section> {
+    let mut sections = Vec::new();
+    if let Some(cluster) = &report.cluster {
+        sections.push(spread_jobs(cluster, if is_whole { usize::MAX } else { JOBS_LISTED }));
+        let compact = Some(&cluster.compact_jobs).filter(|jobs| with_details && !jobs.is_empty());
+        sections.extend(compact.map(|jobs| section("Other jobs that span nodes", job_table(jobs.iter()), Vec::new())));
+        sections.push(fragmentation(cluster));
+    }
+    sections.extend(report.nccl_log.iter().map(transports));
+    sections.extend(report.nccl_log.iter().filter(|_| with_details).map(links));
+    sections.extend((!report.benchmarks.is_empty()).then(|| benchmarks(&report.benchmarks)));
+    sections
+}
+
+fn section(title: &str, table: Table, remarks: Vec<String>) -> Section {
+    Section { title: title.into(), table, remarks }
+}
+
+fn table<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Table {
+    Table { headings: headings.map(str::to_owned).into(), rows: rows.map(Vec::from).collect() }
+}
+
+fn sentence(clause: &str) -> String {
+    let mut letters = clause.chars();
+    format!("{}{}.", letters.next().unwrap_or_default().to_uppercase(), letters.as_str())
+}
+
+fn title_of(job: &Job) -> String {
+    name(&GangId { name: job.name.clone(), namespace: job.namespace.clone(), kind: job.kind.clone() })
+}
+
+fn spread_jobs(cluster: &Cluster, most: usize) -> Section {
+    let Cluster { jobs, compact_jobs, wasted_gpus, wasted_gpu_hours, assumed_layout, .. } = cluster;
+    let all = counted((jobs.len() + compact_jobs.len()) as u64, "running job");
+    let mut remarks =
+        Vec::from_iter((jobs.len() > most).then(|| format!("{} more; -o wide lists all.", jobs.len() - most)));
+    remarks.push(match jobs.len() {
+        0 => format!("None, of {all} on more than one node."),
+        count => format!(
+            "{count} of {all} on more than one node. Predicted waste: {wasted_gpus:.1} GPUs now, {wasted_gpu_hours:.0} GPU-hours so far."
+        ),
+    });
+    remarks.extend(jobs.iter().any(|job| job.layout_assumed).then(|| {
+        format!("~ The job states no layout, so {assumed_layout} on a typical model is assumed; --assume changes that.")
+    }));
+    remarks.extend(cluster.notes.iter().map(|note| sentence(note)));
+    section("Jobs that are spread wider than they need be", job_table(jobs.iter().take(most)), remarks)
+}
+
+fn job_table<'a>(jobs: impl Iterator<Item = &'a Job>) -> Table {
+    let row = |job: &Job| {
+        // The levels at which it is wider than it needs be, or else the narrowest two.
+        let least = |at: usize| job.needs.as_ref().and_then(|needs| needs.spread.get(at)).map(|it| it.domains);
+        let spread = &job.actual.spread;
+        let mut shown =
+            Vec::from_iter((0..spread.len()).filter(|&at| least(at).is_some_and(|least| least < spread[at].domains)));
+        if shown.is_empty() {
+            shown.extend(spread.len().saturating_sub(2)..spread.len());
+        }
+        let widths = |placement: &Placement| {
+            let levels = shown.iter().filter_map(|&at| placement.spread.get(at));
+            let words = levels.map(|it| match &*it.level {
+                HOST => counted(it.domains as u64, "node"),
+                "leaf" if it.domains > 1 => format!("{} leaves", it.domains),
+                level => counted(it.domains as u64, level),
+            });
+            Vec::from_iter(words).join(", ")
+        };
+        let slowdown = |it: &Placement| {
+            it.slowdown.map_or("-".into(), |by| format!("{}{by:.2}x", if job.layout_assumed { "~" } else { "" }))
+        };
+        let other = |it: &Option<Placement>| {
+            it.as_ref().map_or("waits".into(), |it| format!("{} ({})", widths(it), slowdown(it)))
+        };
+        [
+            title_of(job),
+            job.gpus.to_string(),
+            widths(&job.actual),
+            job.needs.as_ref().map_or("-".into(), widths),
+            slowdown(&job.actual),
+            job.wasted_gpu_hours.map_or("-".into(), |hours| format!("{hours:.1}")),
+            other(&job.with_closeranks),
+            other(&job.if_restarted),
+        ]
+    };
+    table(
+        ["Job", "GPUs", "Spans", "Needs", "Slowdown", "Wasted GPU-h", "With closeranks", "If restarted"],
+        jobs.map(row),
+    )
+}
+
+fn fragmentation(Cluster { fragmentation, .. }: &Cluster) -> Section {
+    let row = |it: &Fragments| {
+        let [total, free, possible, lost] = [it.total, it.free, it.possible, it.lost].map(|count| count.to_string());
+        [
+            it.level.to_string(),
+            total,
+            free,
+            possible,
+            lost,
+            it.free_with_closeranks.map_or("-".into(), |count| count.to_string()),
+        ]
+    };
+    let headings = ["Unit", "In service", "Wholly free", "Idle GPUs would fill", "Lost", "Free with closeranks"];
+    section(
+        "What fragmentation costs",
+        table(headings, [&fragmentation.nodes].into_iter().chain(&fragmentation.racks).map(row)),
+        Vec::new(),
+    )
+}
+
+fn transports(log: &Log) -> Section {
+    let rows =
+        log.transports.iter().map(|it| [it.name.into(), it.via.clone(), it.links.to_string(), it.lines.to_string()]);
+    let facts = [
+        log.version.as_ref().map(|version| format!("NCCL {version}")),
+        log.ranks.map(|ranks| counted(ranks, "rank")),
+        Some(format!("lines from {}", counted(log.hosts.len() as u64, "host"))),
+        log.networks.first().map(|network| format!("network {network}")),
+        log.clique_size.map(|size| format!("an NVLink clique of {}", counted(size, "rank"))),
+    ];
+    let mut remarks = vec![sentence(&Vec::from_iter(facts.into_iter().flatten()).join(", "))];
+    remarks.extend(log.findings.iter().map(|finding| format!("Problem: {}.", finding.message)));
+    remarks.extend(log.notes.iter().map(|note| sentence(note)));
+    section("Transports in the NCCL log", table(["Transport", "NCCL's name", "Links", "Lines"], rows), remarks)
+}
+
+fn links(log: &Log) -> Section {
+    let name = |via: &str| log.transports.iter().find(|it| it.via == via).map_or("", |it| it.name).to_owned();
+    let rows = log.links.iter().map(|it| [it.from.to_string(), it.to.to_string(), name(&it.via), it.via.clone()]);
+    section("Links", table(["From rank", "To rank", "Transport", "NCCL's name"], rows), Vec::new())
+}
+
+fn benchmarks(all: &[Benchmark]) -> Section {
+    let row = |it: &Benchmark| {
+        let [measured, expected, best] =
+            [it.measured_bus_gb_s, it.expected_bus_gb_s, it.best_bus_gb_s].map(|rate| format!("{rate:.0}"));
+        let gpus = format!("{} {} on {}", it.gpus, it.gpu, counted(it.hosts, "host"));
+        [it.file.clone(), it.collective.into(), gpus, format!("{} MiB", it.bytes >> 20), measured, expected, best]
+    };
+    let remarks = all.iter().flat_map(|it| {
+        let share = |of: f64| format!("{:.0}%", 100.0 * it.measured_bus_gb_s / of);
+        let verdict = match it.verdict {
+            Verdict::AsExpected => format!("no problem, at {} of what is expected", share(it.expected_bus_gb_s)),
+            Verdict::Placement => format!("its placement is the cause: it gets {} of what that should give, but {} of what the best would", share(it.expected_bus_gb_s), share(it.best_bus_gb_s)),
+            Verdict::Slow if it.placement_assumed => format!("slow, at {} of what packed hosts should give", share(it.expected_bus_gb_s)),
+            Verdict::Slow => format!("its placement does not explain it: it gets {} of what that should give, so suspect a link, a node or NCCL's settings", share(it.expected_bus_gb_s)),
+        };
+        [verdict].into_iter().chain(it.notes.iter().cloned()).map(move |remark| format!("{}: {remark}.", it.file))
+    });
+    let headings = ["Benchmark", "Collective", "GPUs", "Message", "Measured", "Expected", "At best"];
+    section("Bus bandwidth in GB/s", table(headings, all.iter().map(row)), remarks.collect())
+}

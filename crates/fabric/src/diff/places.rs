@@ -1,0 +1,185 @@
+//! Nodes that are in other domains than declared, or in none; and racks of odd size.
+
+use std::cmp::Reverse;
+
+use closeranks_engine::Name;
+use closeranks_engine::text::counted;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Cover, Difference, Drift, Kind, usual};
+use crate::model::{BLOCK, Column, Fabric, Level, RACK};
+use crate::some_of;
+
+/// One level of each side.
+struct Match {
+    declared: usize,
+    found: usize,
+    /// For each found domain, the declared one that it is.
+    same: FxHashMap<u32, u32>,
+    /// The share of the nodes that are where they are declared.
+    agreement: f64,
+}
+
+struct Sides<'a> {
+    declared: (&'a Fabric, Vec<Column>),
+    found: (&'a Fabric, Vec<Column>),
+    /// The positions of each node that both have: declared, then found.
+    both: Vec<(usize, usize)>,
+}
+
+pub(super) fn compare(declared: &Fabric, found: &Fabric, pairs: &[Option<usize>], cover: Cover, out: &mut Difference) {
+    let both = Vec::from_iter(pairs.iter().enumerate().filter_map(|(at, pair)| Some(((*pair)?, at))));
+    let sides = Sides { declared: (declared, declared.columns()), found: (found, found.columns()), both };
+    let matches = sides.match_levels(&mut out.notes);
+    let mut lacking = vec![Vec::new(); declared.nodes.len()];
+    for &(own, other) in &sides.both {
+        out.drift.extend(sides.moved(&matches, own, other));
+        let lacks = |it: &&Match| {
+            declared.nodes[own].path[it.declared].is_none() && found.nodes[other].path[it.found].is_some()
+        };
+        lacking[own].extend(matches.iter().filter(lacks).map(|it| it.declared));
+    }
+    // Beside its fellows, a node with GPUs should have every level of switches. A fleet may mix NVLink racks with others.
+    for (depth, _) in declared.levels.iter().enumerate().filter(|(_, level)| !level.is_nvlink && level.label.is_some())
+    {
+        let with_gpus = || declared.nodes.iter().enumerate().filter(|(_, node)| !node.without_gpus);
+        if usual(with_gpus().map(|(_, node)| node.path[depth].is_some())) == Some(true) {
+            with_gpus().filter(|(_, node)| node.path[depth].is_none()).for_each(|(at, _)| lacking[at].push(depth));
+        }
+    }
+    for (node, mut depths) in declared.nodes.iter().zip(lacking).filter(|(_, depths)| !depths.is_empty()) {
+        depths.sort_unstable();
+        depths.dedup();
+        let names = Vec::from_iter(depths.iter().map(|&depth| &*declared.levels[depth].name)).join(", no ");
+        let drift = Drift::new(Kind::Unlabelled, Some(&node.name), format!("{} is declared in no {names}", node.name));
+        out.drift.push(Drift { level: Some(declared.levels[depths[0]].name.clone()), ..drift });
+    }
+
+    let strangers =
+        Vec::from_iter(found.nodes.iter().zip(pairs).filter(|(_, pair)| pair.is_none()).map(|(node, _)| &node.name));
+    match cover {
+        Cover::Same => out.drift.extend(
+            strangers
+                .iter()
+                .map(|&name| Drift::new(Kind::Unlabelled, Some(name), format!("{name} is found, but not declared"))),
+        ),
+        _ if strangers.is_empty() => {}
+        _ => out.notes.push(format!("found, but not nodes of the cluster: {}", some_of(strangers))),
+    }
+    let present = FxHashSet::from_iter(sides.both.iter().map(|pair| pair.0));
+    for (_, node) in
+        declared.nodes.iter().enumerate().filter(|(at, _)| cover != Cover::Reports && !present.contains(at))
+    {
+        let is_on_fabric =
+            matches.iter().any(|it| node.path[it.declared].is_some()) || (matches.is_empty() && !node.without_gpus);
+        out.drift.extend(
+            is_on_fabric.then(|| {
+                Drift::new(Kind::Missing, Some(&node.name), format!("{} is declared, but not found", node.name))
+            }),
+        );
+    }
+
+    let is_rack = |level: &Level| level.is_nvlink || [RACK, BLOCK].contains(&&*level.name);
+    let (whole, columns) =
+        if cover == Cover::Reports || !found.levels.iter().any(is_rack) { &sides.declared } else { &sides.found };
+    if let Some(depth) =
+        whole.levels.iter().position(|level| level.is_nvlink).or(whole.levels.iter().rposition(is_rack))
+    {
+        out.drift.extend(odd_sizes(whole, depth, &columns[depth]));
+    }
+}
+
+impl Sides<'_> {
+    /// By name, then NVLink with NVLink, then by which divide the nodes most alike.
+    fn match_levels(&self, notes: &mut Vec<String>) -> Vec<Match> {
+        let (own, other) = (&self.declared.0.levels, &self.found.0.levels);
+        let mut matches = Vec::<Match>::new();
+        let ways: [&dyn Fn(&Level, &Level) -> bool; 3] =
+            [&|a, b| a.name == b.name, &|a, b| a.is_nvlink && b.is_nvlink, &|a, b| {
+                !b.is_nvlink || !a.name.ends_with("zone")
+            }];
+        for (way, may_match) in ways.iter().enumerate() {
+            for found in (0..other.len()).rev() {
+                let is_free = |&declared: &usize| matches.iter().all(|it| it.declared != declared && it.found != found);
+                let candidates =
+                    (0..own.len()).filter(is_free).filter(|&declared| may_match(&own[declared], &other[found]));
+                let best = candidates
+                    .map(|declared| self.match_domains(declared, found))
+                    .max_by(|a, b| a.agreement.total_cmp(&b.agreement));
+                matches.extend(best.filter(|best| way < 2 || best.agreement > 0.75));
+            }
+        }
+        let left = Vec::from_iter(
+            (0..other.len()).filter(|&at| matches.iter().all(|it| it.found != at)).map(|at| &other[at].name),
+        );
+        if !left.is_empty() {
+            notes.push(format!(
+                "no declared level has the name or the shape of these, so they are not compared: {}",
+                some_of(left)
+            ));
+        }
+        matches.sort_by_key(|it| it.declared);
+        matches
+    }
+
+    /// One to one: first those of one name, then those that share most nodes.
+    fn match_domains(&self, declared: usize, found: usize) -> Match {
+        let mut shared = FxHashMap::<(u32, u32), (bool, usize)>::default();
+        for &(own, other) in &self.both {
+            if let Some(pair) = self.declared.1[declared][own].zip(self.found.1[found][other]) {
+                let is_namesake = self.declared.0.nodes[own].path[declared] == self.found.0.nodes[other].path[found];
+                shared.entry(pair).or_insert((is_namesake, 0)).1 += 1;
+            }
+        }
+        let mut shared = Vec::from_iter(shared);
+        shared.sort_unstable_by_key(|&(pair, weight)| (Reverse(weight), pair));
+        let (mut same, mut taken, mut agreeing) = (FxHashMap::default(), FxHashSet::default(), 0);
+        for &((own, other), (_, nodes)) in &shared {
+            if !same.contains_key(&other) && taken.insert(own) {
+                same.insert(other, own);
+                agreeing += nodes;
+            }
+        }
+        let all: usize = shared.iter().map(|(_, (_, nodes))| nodes).sum();
+        Match { declared, found, same, agreement: agreeing as f64 / all.max(1) as f64 }
+    }
+
+    fn moved(&self, matches: &[Match], own: usize, other: usize) -> Option<Drift> {
+        let (declared, found) = (&self.declared.0.nodes[own], &self.found.0.nodes[other]);
+        let has_moved = |it: &&Match| match (self.declared.1[it.declared][own], self.found.1[it.found][other]) {
+            (Some(declared), Some(found)) => it.same.get(&found) != Some(&declared),
+            _ => false,
+        };
+        let moves = Vec::from_iter(matches.iter().filter(has_moved));
+        let level = |it: &Match| self.declared.0.levels[it.declared].name.clone();
+        let widest = level(moves.first()?);
+        let place = |name: &dyn Fn(&Match) -> Option<Name>| {
+            Vec::from_iter(moves.iter().map(|it| format!("{} {}", level(it), name(it).unwrap_or_default()))).join(", ")
+        };
+        let (from, to) = (place(&|it| declared.path[it.declared].clone()), place(&|it| found.path[it.found].clone()));
+        let drift = Drift::new(
+            Kind::Moved,
+            Some(&declared.name),
+            format!("{} is declared in {from}, but found in {to}", declared.name),
+        );
+        Some(Drift { level: Some(widest), ..drift })
+    }
+}
+
+fn odd_sizes(fabric: &Fabric, depth: usize, column: &Column) -> Vec<Drift> {
+    let mut sizes = FxHashMap::default();
+    for (node, id) in fabric.nodes.iter().zip(column).filter_map(|(node, id)| Some((node, (*id)?))) {
+        sizes.entry(id).or_insert((&node.path[depth], 0u64)).1 += 1;
+    }
+    let Some(usual) = usual(sizes.values().map(|(_, size)| *size)) else { return Vec::new() };
+    let level = &fabric.levels[depth].name;
+    let drift = |(name, size): (&Option<_>, u64)| {
+        let message = format!(
+            "{level} {} has {}, and most have {usual}",
+            Option::as_deref(name).unwrap_or_default(),
+            counted(size, "node")
+        );
+        Drift { level: Some(level.clone()), ..Drift::new(Kind::OddSize, None, message) }
+    };
+    sizes.into_values().filter(|(_, size)| *size != usual).map(drift).collect()
+}
