@@ -120,10 +120,11 @@ impl Host {
         self.product = self.product.take().or(other.product);
         self.driver = self.driver.take().or(other.driver);
         self.gpus = self.gpus.or(other.gpus);
-        if self.devices.is_empty() {
-            (self.devices, self.nics, self.nvlink_groups) = (other.devices, other.nics, other.nvlink_groups);
+        self.nics = self.nics.or(other.nics);
+        if self.devices.is_empty() && self.nvlink_groups.is_none() {
+            (self.devices, self.nvlink_groups) = (other.devices, other.nvlink_groups);
         }
-        if self.registrations.is_empty() {
+        if self.registrations.is_empty() && self.clique.is_none() {
             (self.registrations, self.clique) = (other.registrations, other.clique);
         }
         let new = Vec::from_iter(other.neighbours.into_iter().filter(|it| !self.neighbours.contains(it)));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use closeranks_engine::{MAX_LEVELS, Name};
 
-use crate::model::{Fabric, Level, Node, RACK};
+use crate::model::{Fabric, Finder, Level, Node, RACK};
 use crate::wiring::Wiring;
 use crate::{Host, Source, clipped};
 
@@ -23,7 +23,7 @@ impl Survey {
         let mut notes =
             Vec::from_iter(sources.iter().flat_map(|it| it.notes.iter().map(|note| format!("{}: {note}", it.file))));
         let fabrics = Vec::from_iter(sources.iter_mut().filter_map(|source| source.fabric.take()));
-        let mut hosts = gather(sources, !fabrics.is_empty())?;
+        let mut hosts = gather(sources, &fabrics)?;
         hosts.iter_mut().for_each(|host| host.keep_interfaces(interfaces));
         let is_one_host = fabrics.is_empty() && hosts.iter().all(|host| host.name.is_none());
         let of_hosts = if is_one_host || hosts.is_empty() { None } else { Some(Fabric::of_hosts(&hosts, &mut notes)) };
@@ -38,20 +38,27 @@ impl Survey {
 
 /// Files that name no host are about one, unless two are of one format or there is a fabric to find it in. Then each is
 /// about the host that it is named after, or its folder is.
-fn gather(sources: &mut [Source], has_fabric: bool) -> Result<Vec<Host>, String> {
+fn gather(sources: &mut [Source], fabrics: &[Fabric]) -> Result<Vec<Host>, String> {
     let unnamed = Vec::from_iter(sources.iter().filter(|source| source.hosts.iter().any(|host| host.name.is_none())));
     let stem = |path: Option<&std::ffi::OsStr>| Some(Name::from(path?.to_str()?.split('.').next()?));
     let ways: [&dyn Fn(&std::path::Path) -> Option<Name>; 3] =
         [&|_| None, &|path| stem(path.file_name()), &|path| stem(path.parent()?.file_name())];
     let name = |way: usize, source: &Source| ways[way](std::path::Path::new(&*source.file));
-    let has_others = has_fabric || sources.iter().flat_map(|source| &source.hosts).any(|host| host.name.is_some());
+    let has_others =
+        !fabrics.is_empty() || sources.iter().flat_map(|source| &source.hosts).any(|host| host.name.is_some());
     let tells_apart = |&way: &usize| {
         let names =
             std::collections::BTreeSet::from_iter(unnamed.iter().map(|source| (name(way, source), source.format)));
         names.len() == unnamed.len()
             && names.iter().all(|(name, _)| way == 0 || name.as_ref().is_some_and(|it| !it.starts_with('<')))
     };
-    let Some(way) = (usize::from(has_others && !unnamed.is_empty())..ways.len()).find(tells_apart) else {
+    let finders = Vec::from_iter(fabrics.iter().filter(|_| !unnamed.is_empty()).map(|it| Finder::of(&it.nodes)));
+    let finds_nodes = |&way: &usize| {
+        let mut names = unnamed.iter().filter_map(|source| name(way, source));
+        names.any(|name| finders.iter().any(|finder| finder.find(&name).is_some()))
+    };
+    let mut possible = (usize::from(has_others && !unnamed.is_empty())..ways.len()).filter(tells_apart);
+    let Some(way) = possible.clone().find(finds_nodes).or_else(|| possible.next()) else {
         let file = clipped(unnamed.first().map_or("", |source| &source.file));
         return Err(format!("nothing says which host {file} is about; give it as HOST={file}"));
     };

@@ -29,6 +29,7 @@ pub(crate) struct Wiring {
 struct Unit {
     leaves: Vec<u32>,
     name: Name,
+    founders: usize,
 }
 
 impl Wiring {
@@ -129,7 +130,12 @@ impl Wiring {
                 let is_lone_part = hosts.len() == 1 && shared == leaves.len();
                 2 * shared + usize::from(is_lone_part) > units[unit].leaves.len()
             };
-            let home = shared.into_iter().filter(is_close).max_by_key(|&(unit, shared)| (shared, Reverse(unit)));
+            let shared = Vec::from_iter(shared);
+            let home = shared.iter().copied().filter(is_close).max_by_key(|&(unit, shared)| (shared, Reverse(unit)));
+            // Of two units that each have half of a lone host's leaves, the smaller is the one that lacks a host.
+            let is_torn = hosts.len() == 1 && shared.iter().map(|it| it.1).sum::<usize>() == leaves.len();
+            let halves = shared.into_iter().filter(|&(unit, shared)| is_torn && 2 * shared == units[unit].leaves.len());
+            let home = home.or_else(|| halves.min_by_key(|&(unit, _)| (units[unit].founders, unit)));
             strays.extend(hosts.iter().filter(|_| home.is_some()).map(|&host| &self.hosts[host].0.name));
             let unit = home.map_or(units.len(), |(unit, _)| unit);
             if unit == units.len() {
@@ -141,7 +147,7 @@ impl Wiring {
                     name = format!("{}-{suffix}", own[0]).into();
                 }
                 leaves.iter().for_each(|&leaf| _ = owners.entry(leaf).or_insert(unit));
-                units.push(Unit { leaves: leaves.to_vec(), name });
+                units.push(Unit { leaves: leaves.to_vec(), name, founders: hosts.len() });
             }
             hosts.iter().for_each(|&host| unit_of[host] = unit);
         }
@@ -155,7 +161,7 @@ impl Wiring {
         if !strays.is_empty() {
             strays.sort_by(|a, b| natural_order(a, b));
             notes.push(format!(
-                "a host whose leaves differ from its fellows' is put with the largest group that shares most of them: {}",
+                "a host whose leaves differ from its fellows' is put with the group that shares most of them: {}",
                 some_of(strays)
             ));
         }

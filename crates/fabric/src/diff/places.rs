@@ -7,7 +7,7 @@ use closeranks_engine::text::counted;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Cover, Difference, Drift, Kind, usual};
-use crate::model::{BLOCK, Column, Fabric, Level, RACK};
+use crate::model::{BLOCK, Column, Fabric, Level, Node, RACK};
 use crate::some_of;
 
 /// One level of each side.
@@ -29,7 +29,7 @@ struct Sides<'a> {
 
 pub(super) fn compare(declared: &Fabric, found: &Fabric, pairs: &[Option<usize>], cover: Cover, out: &mut Difference) {
     let both = Vec::from_iter(pairs.iter().enumerate().filter_map(|(at, pair)| Some(((*pair)?, at))));
-    let sides = Sides { declared: (declared, declared.columns()), found: (found, found.columns()), both };
+    let sides = Sides { declared: (declared, bridged_columns(declared)), found: (found, bridged_columns(found)), both };
     let matches = sides.match_levels(&mut out.notes);
     let mut lacking = vec![Vec::new(); declared.nodes.len()];
     for &(own, other) in &sides.both {
@@ -87,6 +87,33 @@ pub(super) fn compare(declared: &Fabric, found: &Fabric, pairs: &[Option<usize>]
     {
         out.drift.extend(odd_sizes(whole, depth, &columns[depth]));
     }
+}
+
+/// As [`Fabric::columns`], but a node that lacks a wider level is still with the others that name its narrower domain.
+/// If several domains have that name, its own is unknown.
+fn bridged_columns(fabric: &Fabric) -> Vec<Column> {
+    let mut columns = fabric.columns();
+    for (depth, column) in columns.iter_mut().enumerate() {
+        let has_gap = |node: &Node| node.path[..depth].contains(&None);
+        let mut homes = FxHashMap::<&Option<Name>, Vec<(&Node, u32)>>::from_iter(
+            fabric.nodes.iter().filter(|node| has_gap(node)).map(|node| (&node.path[depth], Vec::new())),
+        );
+        let mut seen = FxHashSet::default();
+        for (node, id) in fabric.nodes.iter().zip(&*column).filter_map(|(node, id)| Some((node, (*id)?))) {
+            if let Some(homes) = homes.get_mut(&node.path[depth]).filter(|_| !has_gap(node) && seen.insert(id)) {
+                homes.push((node, id));
+            }
+        }
+        let mut settled = FxHashMap::default();
+        for (node, id) in fabric.nodes.iter().zip(column).filter(|(node, id)| id.is_some() && has_gap(node)) {
+            let agrees = |home: &Node| node.path[..depth].iter().zip(&home.path).all(|(a, b)| a.is_none() || a == b);
+            *id = *settled.entry(*id).or_insert_with(|| {
+                let mut fitting = homes[&node.path[depth]].iter().filter(|(home, _)| agrees(home));
+                fitting.next().map_or(*id, |&(_, home)| fitting.next().is_none().then_some(home))
+            });
+        }
+    }
+    columns
 }
 
 impl Sides<'_> {

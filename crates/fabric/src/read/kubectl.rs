@@ -1,6 +1,7 @@
 //! The labels in `kubectl describe node` and in `kubectl get nodes --show-labels`.
 
 use closeranks_documents::Error;
+use closeranks_engine::is_accelerator;
 
 use super::kubernetes::Cluster;
 use super::{Input, Source};
@@ -40,9 +41,18 @@ fn listed(input: &Input, start: u32, header: &str, cluster: &mut Cluster) -> Res
 fn described(input: &Input, cluster: &mut Cluster) -> Result<(), Error> {
     let (mut open, mut labels) = (None, None::<Vec<(&str, &str)>>);
     let mut last = None::<(Node, Vec<(&str, &str)>)>;
+    let mut is_allocatable = false;
     for (number, line) in input.lines() {
         let (key, value) = line.split_once(':').map_or(("", line), |(key, value)| (key, value.trim()));
+        is_allocatable &= !value.is_empty();
         match key {
+            "Allocatable" => {
+                is_allocatable = true;
+                last.iter_mut().for_each(|(node, _)| node.without_gpus = true);
+            }
+            _ if is_allocatable && is_accelerator(key) && value != "0" => {
+                last.iter_mut().for_each(|(node, _)| node.without_gpus = false);
+            }
             "Name" if open.is_none() => open = Some((number, value)),
             "Labels" if open.is_some() => labels = Some(Vec::from_iter(value.split_once('='))),
             "Annotations" if labels.is_some() => {

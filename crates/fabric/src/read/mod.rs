@@ -97,12 +97,17 @@ fn read(file: &str, text: &str, folder: Option<&Path>, options: &Options) -> Res
         None => input.parse()?,
     };
     source.file = file.into();
+    if input.may_be_cut(source.format) {
+        source.notes.push(format!("line {} has no line end, so the file may be cut short", input.last_line()));
+    }
     let Some(fabric) = &source.fabric else { return Ok(source) };
     let names = fabric.nodes.iter().flat_map(|node| node.path.iter().flatten().chain([&node.name]));
     let is_odd = |name: &&Name| name.is_empty() || name.contains(char::is_control);
     let odd = names.chain(fabric.levels.iter().map(|level| &level.name)).find(is_odd);
     match odd {
-        _ if fabric.nodes.is_empty() => Err(input.error(0, "it has no nodes")),
+        _ if fabric.nodes.is_empty() => {
+            Err(input.error(input.last_line(), "it ends here and has named no node; it may be cut short"))
+        }
         Some(name) => Err(input.error(0, format!("the name `{}` is empty or has a control character", clipped(name)))),
         None => Ok(source),
     }
@@ -154,6 +159,14 @@ impl<'a> Input<'a> {
             Format::Closeranks => own::read(self),
         };
         Ok(Source { format, ..source? })
+    }
+
+    /// Where nothing marks a format's end, half a name reads as a name, and only the missing line end shows it.
+    fn may_be_cut(&self, format: Format) -> bool {
+        use Format::*;
+        let has_own_end = matches!(format, Ibnetdiscover | IbnetdiscoverPorts | NvidiaSmiXml | Graphviz)
+            || self.text.trim_start().starts_with(['{', '[']);
+        !has_own_end && !self.text.trim_end_matches([' ', '\t']).ends_with('\n')
     }
 
     /// Those that are not blank, trimmed, each with its number.

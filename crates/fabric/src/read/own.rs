@@ -41,11 +41,17 @@ impl Serialize for Fabric {
             nvlink_levels: self.levels.iter().filter(|level| level.is_nvlink).map(|level| level.name.clone()).collect(),
             labels: self.levels.iter().map(|level| level.label.clone()).collect(),
             nodes: &self.nodes,
-            trunks: Some(&self.trunks).filter(|trunks| !trunks.cables.is_empty()),
+            trunks: Some(&self.trunks).filter(|trunks| !trunks.switches.is_empty()),
             blocks: self.blocks.clone(),
         };
         stored.serialize(serializer)
     }
+}
+
+fn lists_each_block(blocks: &Blocks, nodes: &[Node]) -> bool {
+    let listed = FxHashSet::from_iter(&blocks.order);
+    let is_listed = |node: &Node| node.path.last().and_then(Option::as_ref).is_some_and(|it| listed.contains(it));
+    listed.len() == blocks.order.len() && nodes.iter().all(is_listed)
 }
 
 pub(super) fn read(input: &Input) -> Result<Source, Error> {
@@ -77,6 +83,8 @@ pub(super) fn read(input: &Input) -> Result<Source, Error> {
         )
     } else if trunks.cables.iter().any(|trunk| trunk.0.max(trunk.1) as usize >= trunks.switches.len()) {
         "a trunk leads to a switch that is not listed".into()
+    } else if blocks.as_ref().is_some_and(|blocks| !lists_each_block(blocks, &nodes)) {
+        "the order in `blocks` must have each node's narrowest domain once".into()
     } else {
         let level = |(at, name): (usize, Name)| Level {
             is_nvlink: nvlink_levels.contains(&name),

@@ -15,7 +15,7 @@ pub(super) fn format(text: &str) -> Option<Format> {
     } else if first.starts_with('{')
         || (first.starts_with('[') && !first[1..].starts_with(|c: char| c.is_ascii_digit()))
     {
-        let signs = [
+        let keys = [
             ("\"apiVersion\"", Format::Kubernetes),
             ("\"Instances\"", Format::AwsInstanceTopology),
             ("\"NetworkNodes\"", Format::AwsInstanceTopology),
@@ -23,9 +23,16 @@ pub(super) fn format(text: &str) -> Option<Format> {
             ("\"fabric\"", Format::Closeranks),
             ("\"host\"", Format::Closeranks),
             ("apiVersion", Format::Kubernetes),
+            ("\"topology\"", Format::TopologyYaml),
             ("topology", Format::TopologyYaml),
         ];
-        return signs.into_iter().find(|(sign, _)| text.contains(sign)).map(|(_, format)| format);
+        // The same words are also names of hosts, switches and formats.
+        let has = |key: &str| {
+            memchr::memmem::find_iter(text.as_bytes(), key).any(|at| {
+                text[at + key.len()..].trim_start().starts_with(':') && text[..at].trim_end().ends_with(['{', ','])
+            })
+        };
+        return keys.into_iter().find(|(key, _)| has(key)).map(|(_, format)| format);
     }
     let by_line = lines.by_ref().filter(|line| !line.starts_with('#')).take(LINES_EXAMINED).find_map(of_line);
     by_line.or_else(|| text.lines().take(LINES_EXAMINED).any(table::looks_like_header).then_some(Format::Csv))
@@ -60,7 +67,9 @@ pub(super) fn failure(input: &Input) -> Error {
     let Some((number, line)) = input.lines().find(|(_, line)| !line.starts_with('#')) else {
         return input.error(0, "it is empty, or has only comments");
     };
-    let hint = if input.text.contains("NCCL INFO") || input.text.contains("busbw") {
+    let hint = if line.starts_with(['{', '[']) && !input.text.trim_end().ends_with(['}', ']']) {
+        "its JSON does not end, so it may be cut short"
+    } else if input.text.contains("NCCL INFO") || input.text.contains("busbw") {
         "this is NCCL's output, which `closeranks audit` reads"
     } else if line.starts_with("DR path") {
         "it has ibnetdiscover's progress but no port, so it may be cut short"

@@ -58,11 +58,11 @@ pub(super) fn read(input: &Input) -> Result<Source, Error> {
                 levels.len()
             )));
         }
-        let cell = |&at: &usize| {
-            Some(row.cell(at)).filter(|cell| !["", "-", "N/A", "n/a"].contains(cell)).map(|cell| names.of(cell))
-        };
+        // `NA` is also a region.
+        let cell = |&at: &usize| row.text(at).or(Some(row.cell(at)).filter(|it| it.eq_ignore_ascii_case("na")));
+        let cell = |at: &usize| cell(at).map(|cell| names.of(cell));
         let path = Vec::from_iter(columns.iter().map(cell));
-        let is_list = row.cell(host).contains('[') && row.cell(host).ends_with(']');
+        let is_list = row.cell(host).split('[').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
         for name in
             if is_list { hostlist::expand(row.cell(host)).map_err(fail)? } else { vec![row.cell(host).to_owned()] }
         {
