@@ -1,5 +1,5 @@
-# All that `closeranks why`, `status` and `plan --live` need. It shows every namespace's pod specs, so nobody has it
-# until you bind it:
+# All that `closeranks why`, `status`, `audit` and each command with `--live` need. It shows every namespace's pod specs,
+# so nobody has it until you bind it:
 #   kubectl create clusterrolebinding closeranks-viewer --clusterrole closeranks-viewer --group GROUP
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -3,8 +3,10 @@
 //! A cluster takes seconds to start, so a test runs several related checks in one, each in a region of its own.
 
 mod asking;
+mod auditing;
 mod devices;
 mod difference;
+mod drifting;
 mod election;
 mod faults;
 mod groups;
@@ -22,5 +24,6 @@ mod reserving;
 mod restarts;
 mod stage;
 mod upgrading;
+mod user;
 mod volumes;
 mod workloads;

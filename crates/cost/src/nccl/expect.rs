@@ -3,9 +3,18 @@
 use super::{Benchmark, Collective, Row, TRAINING_BYTES};
 use crate::collective::Pricer;
 use crate::layout::Axis;
-use crate::{Fabric, Operation, Placement};
+use crate::{Constants, Fabric, Operation, Placement};
 
 impl Benchmark {
+    /// A benchmark has the links to itself and sends large messages, so it comes nearer to their rate than training does.
+    pub const CONSTANTS: Constants = Constants { nvlink_efficiency: 0.78, network_efficiency: 0.85, ..Constants::FITTED };
+
+    /// The row with the highest bus bandwidth.
+    pub fn peak_row(&self) -> Option<Row> {
+        let rows = self.rows.iter().filter(|row| row.bytes > 0.0 && row.time_us > 0.0);
+        rows.max_by(|a, b| a.bus_gb_s.total_cmp(&b.bus_gb_s)).copied()
+    }
+
     /// The row whose size is nearest to that of a training step's messages, to which the model's efficiencies are fitted.
     pub fn typical_row(&self) -> Option<Row> {
         let distance = |row: &&Row| (row.bytes / TRAINING_BYTES).ln().abs();

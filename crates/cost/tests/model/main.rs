@@ -1,6 +1,7 @@
 //! The cost model through its public interface. All the inputs here were written for these tests.
 
 mod calibration;
+mod nccl_fuzz;
 mod parsing;
 mod placements;
 mod sums;

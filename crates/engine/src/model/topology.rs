@@ -170,6 +170,10 @@ impl Topology {
 
     /// These levels as the cost model sees them, under a first tier for the whole cluster.
     pub fn fabric(&self, gpu: Gpu) -> Fabric {
+        self.fabric_with(gpu, Constants::FITTED)
+    }
+
+    pub fn fabric_with(&self, gpu: Gpu, constants: Constants) -> Fabric {
         let tier = |name: &str, nvlink: bool, figures: Figures| {
             let Figures { bandwidth_gb_s, latency_us, oversubscription, efficiency } = figures;
             Tier { name: name.to_owned(), nvlink, bandwidth_gb_s, latency_us, oversubscription, efficiency }
@@ -185,7 +189,7 @@ impl Topology {
         } else {
             Network::Dedicated
         };
-        Fabric::with(gpu, tiers, network, Constants::FITTED)
+        Fabric::with(gpu, tiers, network, constants)
     }
 
     /// Every word that [`depth_of`](Self::depth_of) knows.

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use closeranks_cost::nccl::{self, Known};
-use closeranks_cost::{Fabric, Gpu, Placement, Tier};
+use closeranks_cost::{Fabric, Gpu, Network, Placement, Tier};
 use serde::Serialize;
 
 use super::hosts::Hosts;
 use crate::Error;
 
 /// The share of what is expected below which a bandwidth is called slow.
-const SLOW: f64 = 0.6;
+const SLOW: f64 = 0.55;
 /// The share of the best placement's bandwidth below which a placement is blamed.
 const POOR: f64 = 0.8;
 
@@ -22,23 +22,24 @@ pub enum Verdict {
     Placement,
     /// It is slower than its placement explains.
     Slow,
+    /// It does not say enough of its machines.
+    Unknown,
 }
 
 #[derive(Serialize)]
 pub struct Benchmark {
     pub file: String,
     pub collective: &'static str,
-    pub gpu: &'static str,
-    pub gpus: u64,
-    pub hosts: u64,
+    pub gpu: Option<&'static str>,
+    pub gpus: Option<u64>,
+    pub hosts: Option<u64>,
     pub rows: usize,
     pub peak_bus_gb_s: f64,
-    /// The size of message at which the three figures below are compared.
+    /// The size of message with that peak, for which the two figures below hold.
     pub bytes: u64,
-    pub measured_bus_gb_s: f64,
-    pub expected_bus_gb_s: f64,
+    pub expected_bus_gb_s: Option<f64>,
     /// On the most compact placement.
-    pub best_bus_gb_s: f64,
+    pub best_bus_gb_s: Option<f64>,
     /// Its hosts were not found in a cluster, so they are taken to be packed.
     pub placement_assumed: bool,
     pub verdict: Verdict,
@@ -58,18 +59,38 @@ fn judge(file: &str, run: &nccl::Benchmark, hosts: Option<&Hosts>, gpu: Option<&
     let places = places.filter(|places| run.gpus == Some(places.len() as u64));
     let named = || Gpu::from_product(run.product.as_deref()?);
     let gpu = gpu.cloned().or_else(named).or_else(|| places.as_ref()?.first()?.gpu.clone());
-    let gpu = gpu.ok_or("it names no GPU that is known, so nothing can be expected of it; state one with --gpu")?;
-    run.gpus.ok_or("it does not show how many GPUs ran; keep the lines that list the ranks")?;
+    let row = run.peak_row().ok_or("it has no row with a size and a time")?;
+    let mut judged = Benchmark {
+        file: file.into(),
+        collective: run.collective.name(),
+        gpu: gpu.as_ref().map(|gpu| gpu.name),
+        gpus: run.gpus,
+        hosts: None,
+        rows: run.rows.len(),
+        peak_bus_gb_s: row.bus_gb_s,
+        bytes: row.bytes as u64,
+        expected_bus_gb_s: None,
+        best_bus_gb_s: None,
+        placement_assumed: false,
+        verdict: Verdict::Unknown,
+        notes: run.notes.clone(),
+    };
+    let Some(gpu) = gpu.filter(|_| run.gpus.is_some()) else {
+        judged.notes.push(match run.gpus {
+            Some(_) => "it names no GPU that is known; state one with --gpu".into(),
+            None => "it does not show how many GPUs ran; keep the lines that list the ranks".into(),
+        });
+        return Ok(judged);
+    };
     let found = nccl::calibrate(run, &Known { gpu: Some(gpu.clone()), ..Known::default() })?;
-    let row = run.typical_row().ok_or("it has no row with a size and a time")?;
-    let (name, each, mut notes) = (gpu.name, found.gpus.div_ceil(found.hosts), run.notes.clone());
+    let (each, notes) = (found.gpus.div_ceil(found.hosts), &mut judged.notes);
 
     let (fabric, best, actual) = match hosts.zip(places) {
         Some((hosts, places)) => {
             let mut actual = Placement::default();
             places.iter().for_each(|place| actual.push(1, &place.path));
             let sizes = Vec::from_iter(hosts.largest.iter().map(|&nodes| nodes.max(1) * each));
-            (hosts.topology.fabric(gpu), Placement::packed(found.gpus, &sizes), Some(actual))
+            (hosts.topology.fabric_with(gpu, nccl::Benchmark::CONSTANTS), Placement::packed(found.gpus, &sizes), Some(actual))
         }
         None => {
             notes.extend((found.hosts > 1).then(|| match hosts {
@@ -78,30 +99,23 @@ fn judge(file: &str, run: &nccl::Benchmark, hosts: Option<&Hosts>, gpu: Option<&
             }));
             let rack = u64::from((gpu.domain_gpus / gpu.gpus_per_node.max(1)).max(1)) * each;
             let tiers = vec![Tier::named("cluster"), Tier { nvlink: true, ..Tier::named("rack") }, Tier::named("host")];
-            (Fabric::new(gpu, tiers), Placement::packed(found.gpus, &[rack, each]), None)
+            let fabric = Fabric::with(gpu, tiers, Network::Dedicated, nccl::Benchmark::CONSTANTS);
+(fabric, Placement::packed(found.gpus, &[rack, each]), None)
         }
     };
     let expect = |placement: &Placement| run.expected_bus_gb_s(row.bytes, &fabric, placement);
     let expected = expect(actual.as_ref().unwrap_or(&best));
     let best = expect(&best).max(expected);
     Ok(Benchmark {
-        file: file.into(),
-        collective: run.collective.name(),
-        gpu: name,
-        gpus: found.gpus,
-        hosts: found.hosts,
-        rows: run.rows.len(),
-        peak_bus_gb_s: found.peak_bus_gb_s,
-        bytes: row.bytes as u64,
-        measured_bus_gb_s: row.bus_gb_s,
-        expected_bus_gb_s: expected,
-        best_bus_gb_s: best,
+        hosts: Some(found.hosts),
+        expected_bus_gb_s: Some(expected),
+        best_bus_gb_s: Some(best),
         placement_assumed: actual.is_none() && found.hosts > 1,
         verdict: match row.bus_gb_s {
             measured if measured < SLOW * expected => Verdict::Slow,
             measured if measured.max(expected) < POOR * best => Verdict::Placement,
             _ => Verdict::AsExpected,
         },
-        notes,
+        ..judged
     })
 }

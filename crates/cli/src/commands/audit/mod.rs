@@ -112,7 +112,7 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     }
     let has_found = report.cluster.iter().any(|cluster| !cluster.jobs.is_empty())
         || report.nccl_log.iter().any(|log| !log.findings.is_empty())
-        || report.benchmarks.iter().any(|benchmark| benchmark.verdict != benchmarks::Verdict::AsExpected);
+        || report.benchmarks.iter().any(|benchmark| matches!(benchmark.verdict, benchmarks::Verdict::Slow | benchmarks::Verdict::Placement));
     Ok(if has_found { Verdict::Found } else { Verdict::Fine })
 }
 

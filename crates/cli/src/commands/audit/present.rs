@@ -203,22 +203,34 @@ fn links(log: &Log) -> Section {
 }
 
 fn benchmarks(all: &[Benchmark]) -> Section {
+    let folder = |it: &Benchmark| it.file.rfind('/').map_or("", |at| &it.file[..=at]).to_owned();
+    let shares_folder = all.windows(2).all(|pair| folder(&pair[0]) == folder(&pair[1]));
+    let short = |it: &Benchmark| it.file[if shares_folder { folder(it).len() } else { 0 }..].to_owned();
     let row = |it: &Benchmark| {
-        let [measured, expected, best] =
-            [it.measured_bus_gb_s, it.expected_bus_gb_s, it.best_bus_gb_s].map(|rate| format!("{rate:.0}"));
-        let gpus = format!("{} {} on {}", it.gpus, it.gpu, counted(it.hosts, "host"));
-        [it.file.clone(), it.collective.into(), gpus, format!("{} MiB", it.bytes >> 20), measured, expected, best]
+        let rates = [Some(it.peak_bus_gb_s), it.expected_bus_gb_s, it.best_bus_gb_s];
+        let [peak, expected, best] = rates.map(|rate| rate.map_or("-".into(), |rate| format!("{rate:.0}")));
+        let hosts = it.hosts.map(|hosts| format!("on {}", counted(hosts, "host")));
+        let gpus = [it.gpus.map(|gpus| gpus.to_string()), it.gpu.map(Into::into), hosts];
+        let gpus = Vec::from_iter(gpus.into_iter().flatten()).join(" ");
+        [short(it), it.collective.into(), gpus, format!("{} MiB", it.bytes >> 20), peak, expected, best]
     };
     let remarks = all.iter().flat_map(|it| {
-        let share = |of: f64| format!("{:.0}%", 100.0 * it.measured_bus_gb_s / of);
+        let share = |of: Option<f64>| format!("{:.0}%", 100.0 * it.peak_bus_gb_s / of.unwrap_or(it.peak_bus_gb_s));
+        let (expected, best) = (share(it.expected_bus_gb_s), share(it.best_bus_gb_s));
         let verdict = match it.verdict {
-            Verdict::AsExpected => format!("no problem, at {} of what is expected", share(it.expected_bus_gb_s)),
-            Verdict::Placement => format!("its placement is the cause: it gets {} of what that should give, but {} of what the best would", share(it.expected_bus_gb_s), share(it.best_bus_gb_s)),
-            Verdict::Slow if it.placement_assumed => format!("slow, at {} of what packed hosts should give", share(it.expected_bus_gb_s)),
-            Verdict::Slow => format!("its placement does not explain it: it gets {} of what that should give, so suspect a link, a node or NCCL's settings", share(it.expected_bus_gb_s)),
+            Verdict::Unknown => "nothing can be expected of it".into(),
+            Verdict::AsExpected => format!("no problem, at {expected} of what is expected"),
+            Verdict::Placement => {
+                format!("its placement is the cause: it gets {expected} of what that should give, but {best} of the best")
+            }
+            Verdict::Slow if it.placement_assumed => format!("slow, at {expected} of what packed hosts should give"),
+            Verdict::Slow => format!(
+                "its placement does not explain it: it gets {expected} of what that should give, so suspect a link, \
+                 a node or NCCL's settings"
+            ),
         };
-        [verdict].into_iter().chain(it.notes.iter().cloned()).map(move |remark| format!("{}: {remark}.", it.file))
+        [format!("{}: {}.", short(it), [&[verdict][..], &it.notes].concat().join("; "))]
     });
-    let headings = ["Benchmark", "Collective", "GPUs", "Message", "Measured", "Expected", "At best"];
+    let headings = ["Benchmark", "Collective", "GPUs", "Message", "Peak", "Expected", "At best"];
     section("Bus bandwidth in GB/s", table(headings, all.iter().map(row)), remarks.collect())
 }
