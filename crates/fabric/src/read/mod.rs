@@ -171,7 +171,10 @@ impl<'a> Input<'a> {
 
     /// Those that are not blank, trimmed, each with its number.
     fn lines(&self) -> impl Iterator<Item = (u32, &'a str)> + use<'a> {
-        (1..).zip(self.text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty())
+        let (text, mut start) = (self.text, 0);
+        let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
+        let lines = ends.map(move |end| text[std::mem::replace(&mut start, end + 1)..end].trim());
+        (1..).zip(lines).filter(|(_, line)| !line.is_empty())
     }
 
     fn last_line(&self) -> u32 {

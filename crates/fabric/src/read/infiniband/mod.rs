@@ -50,12 +50,12 @@ pub(super) fn by_device(input: &Input) -> Result<Source, Error> {
                 });
             open_record = Some(number);
             device.is_some()
-        } else if is_complaint(line) {
-            subnet.complaints.push(number);
+        } else if ASIDES.iter().any(|start| line.starts_with(start)) {
+            open_record = open_record.or(line.starts_with("vendid=").then_some(number));
             true
         } else {
-            open_record = open_record.or(line.starts_with("vendid=").then_some(number));
-            ASIDES.iter().any(|start| line.starts_with(start))
+            subnet.complaints.push(number);
+            is_complaint(line)
         };
         if !is_understood {
             return Err(unreadable(input, number, line));
@@ -68,14 +68,15 @@ pub(super) fn by_device(input: &Input) -> Result<Source, Error> {
 }
 
 fn port_of_device<'a>(subnet: &mut Subnet<'a>, device: u32, line: &'a str, number: u32) -> Option<()> {
-    let port = |text: &str| text.strip_prefix('[')?.split_once(']')?.0.parse().ok();
+    let port = |text: &str| text.strip_prefix('[')?[..text.bytes().position(|byte| byte == b']')? - 1].parse().ok();
     let (id, rest) = quoted(line)?;
     let (own, other) = (End { device, port: port(line)? }, End { device: subnet.device(id)?, port: port(rest)? });
     // With `--full` more fields follow the speed, and old versions print none.
     let tail = &rest[memchr::memrchr(b'"', rest.as_bytes())?..];
-    let speed = tail
-        .split_ascii_whitespace()
-        .find_map(|word| word.split_once('x').filter(|(lanes, _)| lanes.parse::<u8>().is_ok()));
+    let speed = tail.split_ascii_whitespace().find_map(|word| {
+        let (lanes, rate) = word.split_at(word.bytes().position(|byte| !byte.is_ascii_digit())?);
+        Some((lanes, rate.strip_prefix('x').filter(|_| !lanes.is_empty())?))
+    });
     if speed.is_none_or(|(_, rate)| rate.len() < 3) && (subnet.has_speeds() || !tail.contains("lid ")) {
         return None;
     }
