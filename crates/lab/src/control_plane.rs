@@ -53,6 +53,7 @@ impl ControlPlane {
             format!("--service-account-signing-key-file={}", credentials::SIGNING_KEY),
         ]);
         command.args([
+            "--allow-privileged",
             "--authorization-mode=RBAC",
             "--bind-address=127.0.0.1",
             "--service-account-issuer=https://localhost",

@@ -10,7 +10,7 @@ const NVIDIA_SMI: &str = r#"case "$*" in
 "topo -m") printf '\tGPU0\tGPU1\tCPU Affinity\nGPU0\t X \tNV18\t0-7\nGPU1\tNV18\t X \t0-7\n';;
 "-q -x") echo '<?xml version="1.0" ?><nvidia_smi_log><attached_gpus>2</attached_gpus>'
   for n in 0 1; do echo '<gpu><product_name>NVIDIA GB200</product_name><fabric><state>Completed</state>
-  <status>Success</status><cliqueId>7</cliqueId><clusterUuid>ab-cd</clusterUuid></fabric></gpu>'; done
+  <status>Success</status><cliqueId>7</cliqueId><clusterUuid>00000001-0000-0000-0000-00000000abcd</clusterUuid></fabric></gpu>'; done
   echo '</nvidia_smi_log>';;
 *) exit 9;; esac"#;
 const IBSTAT: &str = r#"printf "CA 'mlx5_0'\n\tPort 1:\n\t\tState: Active\n\t\tRate: 400\n\t\tLink layer: InfiniBand\n"
@@ -35,7 +35,7 @@ fn the_tools_answers_make_one_report() {
     let tools = [("nvidia-smi", NVIDIA_SMI), ("ibstat", IBSTAT), ("smpquery", SMPQUERY), ("lldpctl", LLDPCTL)];
     let ran = agent("", &tools);
     let host = ran.json()["host"].take();
-    assert_eq!((json!([host["clique"], host["nvlink_groups"]]), &*ran.err), (json!(["ab-cd.7", [[0, 1]]]), ""));
+    assert_eq!((json!([host["clique"], host["nvlink_groups"]]), &*ran.err), (json!(["00000001-0000-0000-0000-00000000abcd.7", [[0, 1]]]), ""));
     let rail = json!({"interface": "mlx5_0", "switch": "leaf-3", "gb_s": 400});
     assert_eq!(host["neighbours"], json!([{"interface": "eth0", "switch": "office"}, rail]));
     assert_eq!(agent(" --interface mlx5*", &tools).json()["host"]["neighbours"], json!([rail]));
@@ -47,7 +47,7 @@ fn a_tool_that_fails_hangs_or_babbles_costs_only_its_own_part() {
         [("exit 3", "failed"), ("exec /bin/sleep 600", "gave no answer"), ("echo Try again", "cannot read")]
     {
         let ran = agent(" --tool-timeout 3s", &[("nvidia-smi", NVIDIA_SMI), ("lldpctl", script)]);
-        assert_eq!((ran.status, &ran.json()["host"]["clique"]), (0, &json!("ab-cd.7")));
+        assert_eq!((ran.status, &ran.json()["host"]["clique"]), (0, &json!("00000001-0000-0000-0000-00000000abcd.7")));
         assert!(ran.err.contains("lldpctl") && ran.err.contains(words), "{}", ran.err);
     }
     let none = agent("", &[]);

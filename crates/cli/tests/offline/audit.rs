@@ -33,7 +33,7 @@ fn running(name: &str, gpus: u32, nodes: &[&str]) -> String {
 }
 
 fn racks(placement: &Value) -> &Value {
-    &placement["spread"].as_array().and_then(|spread| spread.last()).expect("there is a level")["domains"]
+    &placement["spread"].as_array().and_then(|spread| spread.iter().find(|it| it["level"] == "rack")).expect("there is a level")["domains"]
 }
 
 #[test]

@@ -75,6 +75,8 @@ fn a_bind_onto_a_terminating_pod_is_an_overcommit(cluster: &Cluster) {
     let [old, exact, extra] = [("old", 6), ("exact", 2), ("extra", 1)]
         .map(|(name, gpus)| Pod::new(api.create(&objects::pod(name, gpus).build()).unwrap()));
     bind(api, &old, "r0-00").unwrap();
+    // While the API server's cache still shows the pod unbound, a delete may give it no grace period.
+    mirror.catch_up();
     api.delete(&old.path()).unwrap();
     bind(api, &exact, "r0-00").unwrap();
     bind(api, &extra, "r0-00").unwrap();
