@@ -19,7 +19,7 @@ mod table;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use closeranks_documents::{Document, Error, Location, read_plain, read_whole};
+use closeranks_documents::{Document, Error, Location, printable, read_plain, read_whole};
 use closeranks_engine::Name;
 use serde::Serialize;
 use serde_json::Value;
@@ -108,7 +108,9 @@ fn read(file: &str, text: &str, folder: Option<&Path>, options: &Options) -> Res
         _ if fabric.nodes.is_empty() => {
             Err(input.error(input.last_line(), "it ends here and has named no node; it may be cut short"))
         }
-        Some(name) => Err(input.error(0, format!("the name `{}` is empty or has a control character", clipped(name)))),
+        Some(name) => {
+            Err(input.error(0, format!("the name `{}` is empty or has a control character", clipped(&printable(name)))))
+        }
         None => Ok(source),
     }
 }

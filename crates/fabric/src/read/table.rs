@@ -1,17 +1,32 @@
 //! A CSV with a column of hosts and one for each level.
 
-use closeranks_documents::Error;
+use closeranks_documents::{Error, printable};
 use closeranks_engine::{MAX_LEVELS, Name};
 use closeranks_traces::table::{self, key};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Input, Names, Source};
 use crate::merge::nests;
 use crate::model::{Column, Fabric, Level, Node};
-use crate::{MAX_NODES, clipped, hostlist};
+use crate::{MAX_NODES, clipped, hostlist, some_of};
 
 const HOSTS: [&str; 8] = ["host", "hostname", "node", "nodename", "hosts", "nodes", "server", "name"];
 const NVLINK: [&str; 4] = ["nvlink", "nvlinkdomain", "clique", "nvl"];
+/// What an inventory has beside its levels.
+const ASIDES: [&str; 12] = [
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "remark",
+    "remarks",
+    "description",
+    "ip",
+    "ipaddress",
+    "mac",
+    "serial",
+    "serialnumber",
+];
 /// Names whose order is not in doubt, widest first.
 const USUAL: [&str; 7] = ["region", "zone", "datacenter", "core", "spine", "leaf", "rack"];
 
@@ -33,8 +48,9 @@ pub(super) fn read(input: &Input) -> Result<Source, Error> {
     let table =
         table::Source::read(input.file, input.text.as_bytes()).and_then(|it| it.table(is_header)).map_err(failed)?;
     let host = HOSTS.into_iter().find_map(|name| table.column(name)).unwrap_or(0);
-    let columns =
-        Vec::from_iter((0..table.header.len()).filter(|&at| at != host && !table.header[at].trim().is_empty()));
+    let (asides, columns): (Vec<_>, Vec<_>) = (0..table.header.len())
+        .filter(|&at| at != host && !table.header[at].trim().is_empty())
+        .partition(|&at| ASIDES.contains(&key(&table.header[at]).as_str()));
     let level = |&at: &usize| {
         let (name, plain) = (table.header[at].trim(), key(&table.header[at]));
         Level { is_nvlink: NVLINK.contains(&plain.as_str()), ..Level::named(&name.to_lowercase()) }
@@ -56,6 +72,14 @@ pub(super) fn read(input: &Input) -> Result<Source, Error> {
             return Err(fail(format!(
                 "this row does not have a host and one cell for each of the {} levels; it may be cut short",
                 levels.len()
+            )));
+        }
+        if let Some(odd) =
+            columns.iter().chain([&host]).map(|&at| row.cell(at)).find(|it| it.contains(char::is_control))
+        {
+            return Err(fail(format!(
+                "`{}` has a tab, a line break or another control character",
+                clipped(&printable(odd))
             )));
         }
         // `NA` is also a region.
@@ -89,11 +113,27 @@ pub(super) fn read(input: &Input) -> Result<Source, Error> {
     source
         .notes
         .extend(table.closing_lines.iter().map(|line| format!("line {line} is taken for a footnote, and left out")));
+    if !asides.is_empty() {
+        source.notes.push(format!(
+            "left out, as no levels: the columns {}",
+            some_of(asides.iter().map(|&at| &table.header[at]))
+        ));
+    }
+    source.notes.extend((0..levels.len()).find_map(|depth| near_twins(&nodes, depth)).map(|(a, b)| {
+        format!("`{}` and `{}` differ only in case, and are taken for two domains", clipped(a), clipped(b))
+    }));
     if runs_outward(&levels, &nodes) {
         levels.reverse();
         nodes.iter_mut().for_each(|node| node.path.reverse());
     }
     Ok(Source { fabric: Some(Fabric::new(levels, nodes)), ..source })
+}
+
+/// Two names at one level that a person may have meant as one.
+fn near_twins(nodes: &[Node], depth: usize) -> Option<(&Name, &Name)> {
+    let (mut firsts, mut seen) = (FxHashMap::default(), FxHashSet::default());
+    let names = nodes.iter().filter_map(|node| node.path[depth].as_ref()).filter(|&name| seen.insert(name));
+    names.map(|name| (*firsts.entry(name.to_lowercase()).or_insert(name), name)).find(|(first, name)| first != name)
 }
 
 /// Whether a last line begins as the last host's name does.

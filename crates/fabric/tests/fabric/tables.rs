@@ -30,7 +30,14 @@ fn an_empty_cell_is_no_domain() {
 }
 
 #[test]
+fn remarks_are_no_level_and_a_slip_of_case_is_noted() {
+    check("host,leaf,Remarks\nn1,a,new cable\nn2,a,\n", "leaf: a=n1,n2", &["the columns Remarks"]);
+    check("host,leaf\nn1,a\nn2,A\n", "leaf: A=n2 a=n1", &["`a` and `A` differ only in case"]);
+}
+
+#[test]
 fn bad_rows_are_refused() {
+    refused(&format!("{CSV}n5,\"top\nmost\",l1\n"), 6, "`top\\nmost` has a tab, a line break");
     refused(&format!("{CSV}n1,top,l1\n"), 6, "another place on line 2");
     refused(&format!("{CSV}n5,top\n"), 6, "cut short");
     refused(&format!("{CSV}n5\n"), 6, "cut short");
