@@ -135,3 +135,18 @@ fn a_spread_gang_is_tightened_only_if_that_pays_and_nothing_waits() {
         assert_eq!(world.predict(&id("spread")).unwrap().slowdown() == 1.0, !expected.is_empty());
     }
 }
+
+#[test]
+fn a_gang_that_only_a_new_label_makes_look_spread_is_not_moved() {
+    let mut world = idle_racks(&[4, 1]);
+    world.set_settings(Settings { tighten: true, ..Settings::default() });
+    let mut whole = movable("whole", 2, 4);
+    whole.root.work = Some(Arc::new(Work { layout: LayoutSpec::parse("fsdp=8").unwrap(), model: None }));
+    whole.timing.max_runtime = Some(100 * HOUR);
+    run_on(&mut world, whole, "A0 A1", 0);
+    world.set_time(MINUTE);
+    let labels = world.node("z/b/B/n0").unwrap().node.labels.clone();
+    world.set_node(closeranks_engine::Node { labels, ..world.node("z/b/A/n1").unwrap().node.clone() });
+    assert!(world.predict(&id("whole")).unwrap().slowdown() > 1.01);
+    assert_eq!(play(&mut world), "");
+}
