@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use closeranks_manifests::workloads::SiteKinds;
 
-use commands::{audit, capacity, crds, demo, estimate, lint, plan, run, simulate, status, topology, why};
+use commands::{audit, capacity, crds, demo, estimate, lint, plan, run, simulate, slurm, status, topology, why};
 
 /// A topology-aware gang scheduler for GPU clusters.
 #[derive(Parser)]
@@ -37,7 +37,7 @@ enum Command {
     /// Find running jobs that are spread too wide, under any scheduler, and read NCCL's logs
     Audit(Box<audit::Arguments>),
     /// Show what would happen to the workloads in manifests, on a cluster or a dump of one
-    Plan(plan::Arguments),
+    Plan(Box<plan::Arguments>),
     /// Find rules that would enforce nothing or can never hold, in manifests or a cluster
     Lint(lint::Arguments),
     /// Say why a workload waits and what would start it, or where it runs
@@ -48,6 +48,8 @@ enum Command {
     Topology(Box<topology::Arguments>),
     /// Run the Kubernetes scheduler
     Run(run::Arguments),
+    /// Place the jobs of a Slurm cluster
+    Slurm(slurm::Arguments),
     /// Print the custom resource definitions
     Crds(crds::Arguments),
     /// Predict a job's step time on several placements
@@ -75,6 +77,8 @@ enum Error {
     Scheduler(#[from] closeranks_kube::Error),
     #[error(transparent)]
     Cluster(#[from] closeranks_kube::snapshot::Error),
+    #[error(transparent)]
+    Slurm(#[from] closeranks_slurm::Error),
     #[error("cannot write the output: {0}")]
     Output(std::io::Error),
 }
@@ -102,6 +106,7 @@ fn main() -> ExitCode {
         Command::Why(arguments) => why::run(arguments),
         Command::Status(arguments) => status::run(&arguments),
         Command::Run(arguments) => run::run(arguments),
+        Command::Slurm(arguments) => slurm::run(&arguments),
         Command::Crds(arguments) => crds::run(&arguments),
         Command::Estimate(arguments) => estimate::run(&arguments),
         Command::Capacity(arguments) => capacity::run(&arguments),

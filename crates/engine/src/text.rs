@@ -32,6 +32,13 @@ pub fn clock_time(time: crate::Millis) -> String {
     }
 }
 
+/// `30m`, `1h30m` or `2d`.
+pub fn duration(value: &str) -> Option<crate::Millis> {
+    let span = if value.trim() == "0" { jiff::Span::new() } else { value.trim().parse().ok()? };
+    let duration = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;
+    crate::Millis::try_from(duration.as_millis()).ok().filter(|&millis| millis >= 0)
+}
+
 /// Orders names as people do: `r2` comes before `r10`. Only equal strings compare equal.
 pub fn natural_order(left: &str, right: &str) -> Ordering {
     let (mut a, mut b) = (left.as_bytes(), right.as_bytes());

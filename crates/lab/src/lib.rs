@@ -21,6 +21,7 @@ mod process;
 pub mod programs;
 mod proxy;
 mod scheduler;
+pub mod slurm;
 mod sync;
 
 pub use api::{Api, ApiError};

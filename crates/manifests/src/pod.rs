@@ -37,6 +37,8 @@ pub struct Pod {
     pub promise: Option<Promise>,
     pub phase: Phase,
     pub member: Option<Box<Membership>>,
+    /// The kind of its controller.
+    pub owner_kind: Option<Name>,
     /// If it is terminating, its deletionTimestamp: when its grace period ends.
     pub(crate) deleted: Millis,
     /// What its spec asks for. `None` if its size could not be read.
@@ -88,6 +90,7 @@ pub(crate) fn translate(pod: &api::Pod, key: Key, unreadable: Option<&str>, read
         promise: None,
         phase,
         member,
+        owner_kind: pod.metadata.owner().map(|owner| reader.names.text(&owner.kind)),
         deleted: pod.metadata.deletion_timestamp.map_or(Millis::MAX, |time| time.0),
         requests: asked.clone(),
         asked,

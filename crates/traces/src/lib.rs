@@ -13,7 +13,7 @@ mod time;
 pub use error::Error;
 pub use faults::{Faults, Outage, read_faults, read_faults_with};
 pub use generate::generate_llm_mix;
-pub use jobs::{Options, read_jobs};
+pub use jobs::{Options, read_jobs, read_printed_jobs};
 pub use time::{DateOrder, TimeUnit};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -15,6 +15,7 @@ pub mod run;
 mod serving;
 pub mod settings;
 pub mod simulate;
+pub mod slurm;
 pub mod status;
 pub mod survey;
 pub mod topology;

@@ -10,7 +10,7 @@ use closeranks_manifests::Index;
 use closeranks_manifests::files::Loader;
 
 use super::cluster::{self, Access};
-use super::{dry_run, settings};
+use super::{dry_run, settings, slurm};
 use crate::render::{self, WARNING, complain};
 use crate::report::Report;
 use crate::{Error, Verdict, print, print_json};
@@ -20,18 +20,24 @@ const WARNINGS_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 #[command(mut_group("access", |flags| flags.requires("live")))]
+#[command(mut_group("steering", |flags| flags.requires("slurm")))]
+#[command(mut_group("partition-flags", |flags| flags.requires("slurm")))]
 #[command(after_help = "\
 Examples:
   closeranks plan -f examples/four-plus-four.yaml
   closeranks plan --live -f job.yaml
+  closeranks plan --slurm --partition gpu
   kubectl get nodes,pods,jobs -A -o json | closeranks plan -f - -f job.yaml")]
 pub struct Arguments {
     /// Manifests or `kubectl get -o yaml|json` dumps: files, folders, or - for standard input
-    #[arg(short = 'f', long = "filename", value_name = "FILE", required_unless_present = "live", num_args = 1..)]
+    #[arg(short = 'f', long = "filename", value_name = "FILE", required_unless_present_any = ["live", "slurm"], num_args = 1..)]
     files: Vec<PathBuf>,
     /// Plan on top of the cluster of your kubeconfig. Nothing in it is changed
     #[arg(long)]
     live: bool,
+    /// Plan for every waiting job of a Slurm partition. Nothing in it is changed
+    #[arg(long, conflicts_with_all = ["files", "live"])]
+    slurm: bool,
     /// With --live, for the objects that name none. Unset: the context's
     #[arg(short, long, value_name = "NAME", requires = "live", value_parser = cluster::namespace)]
     namespace: Option<String>,
@@ -42,6 +48,10 @@ pub struct Arguments {
     display: Display,
     #[command(flatten)]
     access: Access,
+    #[command(flatten)]
+    partition: slurm::Partition,
+    #[command(flatten)]
+    steering: slurm::Steering,
     #[command(flatten)]
     sharing: settings::Arguments,
 }
@@ -70,11 +80,16 @@ impl Format {
 
 pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     let Arguments { files, access, display, .. } = arguments;
+    let now = arguments.now.unwrap_or_else(jiff::Timestamp::now).as_millisecond();
+    if arguments.slurm {
+        let flags = (&arguments.partition, &arguments.steering);
+        return slurm::plan::run(flags, arguments.sharing.settings(), now, display.output);
+    }
     let mut loader = Loader::default();
     if files.is_empty() {
         loader.index = Index::new(access.scope());
     }
-    loader.index.set_time(arguments.now.unwrap_or_else(jiff::Timestamp::now).as_millisecond());
+    loader.index.set_time(now);
     loader.index.set_settings(arguments.sharing.settings());
 
     if !arguments.live {
@@ -133,7 +148,10 @@ fn present(report: &Report, mut loader: Loader, display: &Display) -> Result<Ver
     warn(report.warnings.iter().cloned().chain(warnings).collect());
     match display.output {
         Format::Json => print_json(report)?,
-        format => print(&render::plan(report, &mut loader.index, format == Format::Wide))?,
+        format => {
+            let default = loader.index.default_topology();
+            print(&render::plan(report, loader.index.world(), default, "PODS", format == Format::Wide))?;
+        }
     }
     // The process is about to end, and freeing a large cluster piece by piece would only delay that.
     std::mem::forget(loader);

@@ -135,12 +135,15 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     found.ok_or_else(|| "expected HOST:PORT, such as 127.0.0.1:9470".into())
 }
 
-pub fn run(arguments: Arguments) -> Result<Verdict, Error> {
+pub fn start_logging(level: LevelFilter) {
     // The HTTP client logs each failed request, which the scheduler reports itself and with its meaning.
-    let targets = Targets::new().with_target("closeranks", arguments.log_level);
+    let targets = Targets::new().with_target("closeranks", level);
     let log = tracing_subscriber::fmt::layer().with_target(false).with_writer(anstream::stderr);
     tracing_subscriber::registry().with(log).with(targets).init();
+}
 
+pub fn run(arguments: Arguments) -> Result<Verdict, Error> {
+    start_logging(arguments.log_level);
     let election = Election { lease_name: arguments.lease_name, namespace: arguments.lease_namespace };
     closeranks_kube::run(&Settings {
         kubeconfig: arguments.kubeconfig,

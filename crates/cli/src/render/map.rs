@@ -4,8 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
-use closeranks_engine::{DomainView, Name, NodeView, Topology};
-use closeranks_manifests::Index;
+use closeranks_engine::{DomainView, Name, NodeView, Topology, World};
 use unicode_width::UnicodeWidthStr;
 
 use super::{BOLD, DIM, Key, printable, width};
@@ -42,10 +41,10 @@ struct Rack<'a> {
 /// For each node, the gangs on it and the GPUs of each of their pods.
 type Tenants<'a> = HashMap<&'a str, Vec<(Key, u64, State)>>;
 
-pub(super) fn draw(index: &mut Index, keyed: &[(&Workload, Option<Key>)], wide: bool) -> String {
-    let used = keyed.iter().map(|(workload, _)| &workload.topology).find(|name| index.world().topology(name).is_some());
-    let Some(name) = used.cloned().or_else(|| index.default_topology()) else { return String::new() };
-    let Some((topology, root)) = index.world().topology(&name).zip(index.world().domains(&name)) else {
+pub(super) fn draw(world: &World, default: Option<Name>, keyed: &[(&Workload, Option<Key>)], wide: bool) -> String {
+    let used = keyed.iter().map(|(workload, _)| &workload.topology).find(|name| world.topology(name).is_some());
+    let Some(name) = used.cloned().or(default) else { return String::new() };
+    let Some((topology, root)) = world.topology(&name).zip(world.domains(&name)) else {
         return String::new();
     };
     let mut tenants = Tenants::new();
@@ -57,12 +56,12 @@ pub(super) fn draw(index: &mut Index, keyed: &[(&Workload, Option<Key>)], wide: 
 
     let mut racks = Vec::new();
     collect(topology, root, &mut Vec::new(), &mut racks);
-    let (all, is_large) = (racks.len(), racks.len() > RACKS_DRAWN || index.node_count() > 20 * RACKS_DRAWN);
+    let (all, is_large) = (racks.len(), racks.len() > RACKS_DRAWN || world.nodes().count() > 20 * RACKS_DRAWN);
     let is_touched =
         |view: &NodeView| tenants.get(&*view.node.name).is_some_and(|t| t.iter().any(|t| t.2 != State::Running));
     racks.retain(|rack| wide || !is_large || rack.nodes.iter().any(is_touched));
 
-    let mut text = lines(&racks, &tenants, &index.world().spares(&name).into_iter().collect());
+    let mut text = lines(&racks, &tenants, &world.spares(&name).into_iter().collect());
     if racks.len() < all {
         let _ = writeln!(
             text,

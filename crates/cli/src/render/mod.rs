@@ -15,8 +15,7 @@ use std::io::Write;
 
 use anstyle::{Ansi256Color, AnsiColor, Style};
 use closeranks_engine::text::{clock_time, counted};
-use closeranks_engine::{DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS, GangId, Prediction};
-use closeranks_manifests::Index;
+use closeranks_engine::{DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS, GangId, Name, Prediction, World};
 use unicode_width::UnicodeWidthStr;
 
 use crate::report::{Report, State, Workload};
@@ -75,14 +74,15 @@ fn width() -> usize {
     terminal_size::terminal_size_of(std::io::stdout()).map_or(110, |(width, _)| usize::from(width.0).clamp(60, 160))
 }
 
-pub fn plan(report: &Report, index: &mut Index, wide: bool) -> String {
+/// `default` names the topology to draw if no workload has one, and `members_are` heads the count of members.
+pub fn plan(report: &Report, world: &World, default: Option<Name>, members_are: &str, wide: bool) -> String {
     let running = report.workloads.iter().filter(|workload| workload.state == State::Running).count();
     let listed = report.workloads.iter().filter(|w| wide || running <= RUNNING_LISTED || w.state != State::Running);
     let mut keys = (0..).map(Key::nth);
     let has_nodes = |workload: &Workload| workload.members.iter().any(|member| member.node.is_some());
     let keyed: Vec<_> = listed.map(|workload| (workload, has_nodes(workload).then(|| keys.next()).flatten())).collect();
 
-    let mut sections = vec![overview(&keyed), map::draw(index, &keyed, wide)];
+    let mut sections = vec![overview(&keyed, members_are), map::draw(world, default, &keyed, wide)];
     sections.extend(wide.then(|| members(&keyed)));
     sections.extend([sharing::queues(report), sharing::losses(report), sharing::moves(report, wide)]);
     sections.extend([sharing::evictions(report, wide), sharing::reservations(report)]);
@@ -109,12 +109,12 @@ fn state_word(state: State) -> (&'static str, Style) {
     }
 }
 
-fn overview(keyed: &[(&Workload, Option<Key>)]) -> String {
+fn overview(keyed: &[(&Workload, Option<Key>)], members_are: &str) -> String {
     let is_priced = keyed.iter().any(|(workload, _)| workload.predicted.is_some());
     let priced = if is_priced { "PREDICTED SLOWDOWN" } else { "" };
     let is_shared = keyed.iter().any(|(workload, _)| ![DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS].contains(&&*workload.queue));
     let queue = if is_shared { "QUEUE" } else { "" };
-    let mut table = Table::new(&["", "WORKLOAD", "KIND", queue, "STATE", "PODS", "GPUS", priced, "WHERE"]);
+    let mut table = Table::new(&["", "WORKLOAD", "KIND", queue, "STATE", members_are, "GPUS", priced, "WHERE"]);
     for &(workload, key) in keyed {
         let (all, bound) = (workload.members.iter(), workload.members.iter().filter(|member| member.node.is_some()));
         let gpus = if workload.state.is_stuck() { all.fold(0, add_gpus) } else { bound.clone().fold(0, add_gpus) };

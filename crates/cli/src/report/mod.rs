@@ -5,7 +5,7 @@ mod sharing;
 
 use std::collections::{BTreeSet, HashMap};
 
-use closeranks_engine::{Gang, GangId, MemberState, Millis, Name, Prediction, Reason, Spread};
+use closeranks_engine::{Gang, GangId, MemberState, Millis, Name, Placement, Prediction, Reason, Spread, World};
 use closeranks_manifests::files::Loader;
 use serde::{Serialize, Serializer};
 
@@ -21,7 +21,7 @@ pub struct Report {
     pub reservations: Vec<Reservation>,
     pub queues: Vec<Queue>,
     /// In the default topology, idle or lent.
-    spares: BTreeSet<Name>,
+    pub spares: BTreeSet<Name>,
     /// About the whole cluster.
     pub warnings: Vec<String>,
 }
@@ -85,20 +85,32 @@ pub struct Member {
 impl Report {
     pub fn make(loader: &mut Loader) -> Report {
         let outcome = loader.index.play_out();
-        let mut served: HashMap<GangId, (usize, bool)> = HashMap::new();
-        for placement in outcome.placements {
-            let turn = served.len();
-            served.entry(placement.gang).or_insert((turn, false)).1 |= placement.cut_short;
-        }
-        let gangs = loader.index.world().gangs().filter(|gang| !is_over(gang));
-        let mut workloads: Vec<_> =
-            gangs.map(|gang| Workload::new(loader, gang, served.get(&gang.id).map(|s| s.1))).collect();
-        for workload in workloads.iter_mut().filter(|workload| !workload.state.is_stuck()) {
-            workload.predicted = loader.index.predict(&workload.id);
-        }
-        workloads.sort_by_key(|workload| (workload.state, served.get(&workload.id).map(|served| served.0)));
         let topology = loader.index.default_topology();
-        let world = loader.index.world();
+        let mut report = Report::of_world(loader.index.world(), &outcome.placements, topology.as_ref());
+        report.predict(|id| loader.index.predict(id));
+        report.workloads.iter_mut().for_each(|workload| workload.trace(loader));
+        report.evictions = outcome.evictions.into_iter().map(Eviction::from).collect();
+        report.warnings.extend(loader.index.suspicion());
+        report
+    }
+
+    pub fn predict(&mut self, mut predict: impl FnMut(&GangId) -> Option<Prediction>) {
+        for workload in self.workloads.iter_mut().filter(|workload| !workload.state.is_stuck()) {
+            workload.predicted = predict(&workload.id);
+        }
+    }
+
+    /// The `placements` have been carried out in it.
+    pub fn of_world(world: &World, placements: &[Placement], topology: Option<&Name>) -> Report {
+        let mut served: HashMap<&GangId, (usize, bool)> = HashMap::new();
+        for placement in placements {
+            let turn = served.len();
+            served.entry(&placement.gang).or_insert((turn, false)).1 |= placement.cut_short;
+        }
+        let gangs = world.gangs().filter(|gang| !is_over(gang));
+        let mut workloads: Vec<_> =
+            gangs.map(|gang| Workload::new(world, gang, served.get(&gang.id).map(|s| s.1))).collect();
+        workloads.sort_by_key(|workload| (workload.state, served.get(&workload.id).map(|served| served.0)));
         if workloads.iter().any(|workload| workload.state == State::Waiting) {
             let starts = world.forecast();
             for workload in workloads.iter_mut().filter(|workload| workload.state == State::Waiting) {
@@ -107,11 +119,11 @@ impl Report {
         }
         Report {
             workloads,
-            evictions: outcome.evictions.into_iter().map(Eviction::from).collect(),
+            evictions: Vec::new(),
             reservations: world.reservations().map(Reservation::from).collect(),
             queues: world.queues().into_iter().map(Queue::from).collect(),
             spares: topology.iter().flat_map(|name| world.spares(name)).collect(),
-            warnings: loader.index.suspicion().into_iter().collect(),
+            warnings: Vec::new(),
         }
     }
 }
@@ -122,8 +134,7 @@ fn is_over(gang: &Gang) -> bool {
 
 impl Workload {
     /// `cut_short` is present if the plan gave it nodes.
-    fn new(loader: &Loader, gang: &Gang, cut_short: Option<bool>) -> Self {
-        let world = loader.index.world();
+    fn new(world: &World, gang: &Gang, cut_short: Option<bool>) -> Self {
         let reason = world.reason(&gang.id);
         let has_minimum = gang.has_bound() && gang.is_running();
         let state = match reason {
@@ -139,10 +150,6 @@ impl Workload {
             node: member.node().cloned(),
             accelerators: member.shape.requests.accelerators(),
         };
-        let mut warnings = loader.index.roster(&gang.id).map(|roster| roster.warnings().to_vec()).unwrap_or_default();
-        if matches!(reason, Some(Reason::NoRoom(_))) {
-            warnings.extend(loader.slips(gang));
-        }
         let GangId { kind, namespace, name } = gang.id.clone();
         Workload {
             id: gang.id.clone(),
@@ -155,14 +162,25 @@ impl Workload {
             reason: reason.map(Reason::to_string),
             reason_code: reason.map(Reason::code),
             growth: growth.map(Reason::to_string),
-            source: loader.locate(&gang.id, reason).map(ToString::to_string),
+            source: None,
             topology: gang.topology.clone(),
             spread: if gang.has_bound() { world.spread(gang) } else { Vec::new() },
             predicted: None,
             search_cut_short: cut_short.unwrap_or(false),
-            warnings,
+            warnings: Vec::new(),
             members: gang.members.iter().map(member).collect(),
             is_about_source: reason.is_some_and(|reason| reason.culprit().is_some()),
+        }
+    }
+
+    /// Adds what the files and objects behind it have to say.
+    fn trace(&mut self, loader: &Loader) {
+        let world = loader.index.world();
+        let reason = world.reason(&self.id).filter(|_| self.state.is_stuck());
+        self.source = loader.locate(&self.id, reason).map(ToString::to_string);
+        self.warnings = loader.index.roster(&self.id).map(|roster| roster.warnings().to_vec()).unwrap_or_default();
+        if let Some(gang) = world.gang(&self.id).filter(|_| matches!(reason, Some(Reason::NoRoom(_)))) {
+            self.warnings.extend(loader.slips(gang));
         }
     }
 }

@@ -151,7 +151,7 @@ impl Installer {
     }
 
     /// The kernel releases the lock when its holder dies, so an interrupted install blocks nobody.
-    fn lock_cache(&self, cache: &Path) -> Result<File, Cause> {
+    pub(crate) fn lock_cache(&self, cache: &Path) -> Result<File, Cause> {
         fs::create_dir_all(cache).map_err(at(cache))?;
         let path = cache.join("install.lock");
         let file = File::create(&path).map_err(at(&path))?;
@@ -167,7 +167,7 @@ impl Installer {
     }
 
     /// The test runner captures `eprintln!`, which would make a long download look like a hung test.
-    fn progress(&self, message: fmt::Arguments<'_>) {
+    pub(crate) fn progress(&self, message: fmt::Arguments<'_>) {
         if !self.quiet {
             let _ = writeln!(io::stderr(), "closeranks-lab: {message}");
         }

@@ -1,9 +1,10 @@
 //! The `closeranks.dev/` annotations. They are our own, so a key that is not known is a mistake.
 
 use closeranks_cost::{LayoutSpec, Model};
+pub(crate) use closeranks_engine::text::duration;
 use closeranks_engine::text::nearest;
 use closeranks_engine::{
-    DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS, Disruption, MAX_LEVELS, Millis, Patience, Preference, Reason, Segment,
+    DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS, Disruption, MAX_LEVELS, Patience, Preference, Reason, Segment,
 };
 
 use super::{
@@ -114,12 +115,6 @@ fn take(stated: &mut Stated, key: &str, word: &str, value: &str) -> Result<(), R
         _ => {}
     }
     Ok(())
-}
-
-pub(crate) fn duration(value: &str) -> Option<Millis> {
-    let span = if value.trim() == "0" { jiff::Span::new() } else { value.trim().parse().ok()? };
-    let duration = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;
-    Millis::try_from(duration.as_millis()).ok().filter(|&millis| millis >= 0)
 }
 
 pub(crate) fn is_same_queue(a: &str, b: &str) -> bool {

@@ -25,7 +25,15 @@ const LONGEST_RUN_S: f64 = 10.0 * YEAR_S;
 
 /// Reads the trace at `path`, or standard input for `-`. A trace with no GPU job is an error.
 pub fn read_jobs(path: &Path, options: &Options) -> Result<Trace, Error> {
-    let source = Source::open(path)?;
+    jobs_of(Source::open(path)?, options)
+}
+
+/// The same for what a command has printed.
+pub fn read_printed_jobs(command: &str, text: &str, options: &Options) -> Result<Trace, Error> {
+    jobs_of(Source::read(command, text.as_bytes())?, options)
+}
+
+fn jobs_of(source: Source, options: &Options) -> Result<Trace, Error> {
     let mapped = columns::mapped(options, &source.name)?;
     let mut notes = Vec::new();
     let mut table = find_table(&source, options, &mapped, &mut notes)?;

@@ -8,22 +8,35 @@ use closeranks_engine::{Disruption, Millis, Patience};
 use closeranks_sim::{Layouts, Policy, Preset};
 use jiff::{Span, SpanTotal, Unit};
 
-use crate::commands::settings;
+use crate::commands::{settings, slurm};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   closeranks simulate --generate 5000 --cluster nvl72 --load 0.9
   closeranks simulate --trace jobs.csv.gz --nodes 144 --gpus-per-node 8 --rack-size 16 --html report.html
+  closeranks simulate --slurm --partition gpu --since 2026-01-01
   closeranks simulate --trace jobs.csv -f nodes.yaml --mtbf 240d --repair 1d --policy closeranks --policy block")]
-#[command(group = clap::ArgGroup::new("source").required(true).args(["trace", "generate"]))]
+#[command(group = clap::ArgGroup::new("source").required(true).multiple(true).args(["trace", "generate", "slurm"]))]
+#[command(mut_group("partition-flags", |flags| flags.requires("slurm")))]
 pub struct Arguments {
     /// A table of jobs with submit time, run time and GPUs; gzip is fine, and - is standard input
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
     /// Instead of a trace, this many jobs of a generated LLM-era mix
-    #[arg(long, value_name = "JOBS", value_parser = value_parser!(u32).range(1..=10_000_000))]
+    #[arg(long, value_name = "JOBS", conflicts_with = "trace", value_parser = value_parser!(u32).range(1..=10_000_000))]
     pub generate: Option<u32>,
+    /// Take the nodes and the topology from a Slurm partition, and with no other trace its history from sacct
+    #[arg(long, conflicts_with_all = ["files", "cluster", "nodes", "gpus_per_node", "rack_size", "block_size"])]
+    #[arg(conflicts_with_all = ["nvlink_racks", "slice_nodes", "oversubscription"])]
+    pub slurm: bool,
+    /// Where that history begins, in sacct's words
+    #[arg(long, value_name = "TIME", default_value = "now-30days", requires = "slurm")]
+    #[arg(conflicts_with_all = ["trace", "generate"])]
+    pub since: String,
+    /// With --slurm, the network in any form that `topology import` reads. Unset: Slurm's own
+    #[arg(long, value_name = "FILE", requires = "slurm")]
+    pub fabric: Vec<PathBuf>,
     /// May be given several times, or with commas. Unset: all five
     #[arg(long, value_name = "POLICY", value_delimiter = ',')]
     pub policy: Vec<Policy>,
@@ -52,6 +65,8 @@ pub struct Arguments {
     pub events: Option<PathBuf>,
     #[command(flatten, next_help_heading = "Cluster")]
     pub machines: Machines,
+    #[command(flatten)]
+    pub partition: slurm::Partition,
     #[command(flatten, next_help_heading = "Faults")]
     pub failures: Failures,
     #[command(flatten, next_help_heading = settings::HEADING)]

@@ -7,11 +7,12 @@ use closeranks_engine::text::counted;
 use closeranks_engine::{Name, Queue, Settings};
 use closeranks_manifests::files::Loader;
 use closeranks_sim::{Cluster, Faults, Promises, Recovery, Scenario, Shaping, Uniform};
-use closeranks_traces::{Trace, generate_llm_mix, read_faults_with, read_jobs};
+use closeranks_traces::{Trace, generate_llm_mix, read_faults_with, read_jobs, read_printed_jobs};
 
 use super::arguments::{Arguments, Machines};
 use super::usage;
 use crate::Error;
+use crate::commands::slurm;
 use crate::render::{DIM, WARNING, complain};
 
 /// The GPUs of a rack that generated jobs are sized for, that of NVL72.
@@ -26,13 +27,20 @@ pub struct Setup {
 }
 
 pub fn prepare(arguments: &Arguments) -> Result<Setup, Error> {
-    let cluster = cluster(&arguments.machines)?;
+    let (cluster, partition) = match arguments.slurm {
+        true => from_slurm(arguments).map(|(cluster, partition)| (cluster, Some(partition)))?,
+        false => (cluster(&arguments.machines)?, None),
+    };
     if let Some(gpus) = arguments.pod_gpus.filter(|&gpus| gpus > cluster.gpus_per_node()) {
         return Err(usage(format!("--pod-gpus is {gpus}, and a node has {}", counted(cluster.gpus_per_node(), "GPU"))));
     }
     let faults = faults(arguments)?;
     let Trace { jobs, skipped, notes } = match (&arguments.trace, arguments.generate) {
         (Some(path), _) => read_jobs(path, &arguments.reading).map_err(usage)?,
+        (None, None) if let Some(partition) = &partition => {
+            let history = closeranks_slurm::read::history(partition, &arguments.since)?;
+            read_printed_jobs("sacct", &history, &arguments.reading).map_err(usage)?
+        }
         (None, jobs) => {
             let gpus = u32::try_from(cluster.gpu_count()).unwrap_or(u32::MAX);
             generate_llm_mix(jobs.unwrap_or(0) as usize, MIX_RACK_GPUS, gpus, arguments.seed)
@@ -97,6 +105,15 @@ fn cluster(machines: &Machines) -> Result<Cluster, Error> {
         gpu,
     };
     uniform.build().map_err(usage)
+}
+
+/// With the partition's name.
+fn from_slurm(arguments: &Arguments) -> Result<(Cluster, String), Error> {
+    let options = arguments.partition.options(&arguments.fabric)?;
+    let (site, snapshot) = slurm::look(&options)?;
+    let world = closeranks_slurm::Picture::of(&site, &snapshot, &options, slurm::now())?.world;
+    let cluster = Cluster::from_world(&world, closeranks_slurm::TOPOLOGY, arguments.machines.gpu.clone());
+    Ok((cluster.map_err(usage)?, site.partition))
 }
 
 fn from_manifests(machines: &Machines) -> Result<Cluster, Error> {

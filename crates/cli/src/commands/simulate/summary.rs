@@ -78,6 +78,7 @@ fn days(milliseconds: i64) -> String {
 fn jobs(arguments: &Arguments, setup: &Setup) -> String {
     let workload = &setup.scenario.workload;
     let source = match &arguments.trace {
+        None if arguments.generate.is_none() => format!("sacct, since {}", arguments.since).into(),
         Some(path) if path.as_os_str() == "-" => "standard input".into(),
         Some(path) => path.file_name().unwrap_or(path.as_os_str()).to_string_lossy(),
         None => "the generated mix".into(),

@@ -15,6 +15,7 @@ use self::find::{Found, Query};
 use self::recorded::Disruptions;
 use super::cluster::{self, Loaded, Source};
 use super::plan::Format;
+use super::slurm;
 use super::survey::Survey;
 use crate::{Error, Verdict, print, print_json, render};
 
@@ -23,6 +24,7 @@ use crate::{Error, Verdict, print, print_json, render};
 #[command(after_help = "\
 Examples:
   closeranks why train
+  closeranks why --slurm 1234
   closeranks why jobset/train -n research
   closeranks why train -f dump.json --now 2026-01-31T12:00:00Z
 
@@ -31,6 +33,9 @@ pub struct Arguments {
     /// NAME, KIND/NAME such as job/train, or the name of one of its pods
     #[arg(value_name = "WORKLOAD", required_unless_present = "files")]
     workload: Option<String>,
+    /// WORKLOAD is the id of a job of Slurm's. That is assumed for a number, where squeue is installed
+    #[arg(long, conflicts_with_all = ["files", "namespace", "access"])]
+    slurm: bool,
     /// Unset: the context's
     #[arg(short, long, value_name = "NAME", value_parser = cluster::namespace)]
     namespace: Option<String>,
@@ -42,7 +47,13 @@ pub struct Arguments {
 }
 
 pub fn run(mut arguments: Arguments) -> Result<Verdict, Error> {
-    let query = Query::parse(&workload(&mut arguments)?)?;
+    let name = workload(&mut arguments)?;
+    let Source { files, access, .. } = &arguments.source;
+    let names_cluster = !files.is_empty() || access.login.is_stated() || arguments.namespace.is_some();
+    if arguments.slurm || (!names_cluster && crate::program() == "closeranks" && slurm::why::is_meant(&name)) {
+        return slurm::why::run(&name, arguments.output);
+    }
+    let query = Query::parse(&name)?;
     let (served, mut foreign) = (&arguments.source.access.serving.scheduler_names, Vec::new());
     let mut disruptions = Disruptions::default();
     let Loaded { mut index, now, reading } =

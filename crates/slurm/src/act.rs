@@ -1,0 +1,125 @@
+//! Carries out orders with `scontrol`, in an order that is safe to be cut off at any point.
+//!
+//! A node list shrinks a running job without a word. So a job is held first, and its list is set only once Slurm has
+//! shown it as waiting and held. A job is released only if its update went through, and its note is written with that
+//! update, so that the next round finds what was meant.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use closeranks_engine::{Millis, Name};
+use closeranks_fabric::hostlist;
+
+use crate::read::jobs;
+use crate::{Action, Error, Job, JobState, Note, Order, output};
+
+/// If the placer dies, a parked job starts after this long wherever Slurm puts it.
+pub(crate) const PARKED_FOR: Millis = 30 * 60_000;
+const CALLS_AT_ONCE: usize = 4;
+/// In one call. A longer argument could pass the system's limit.
+const MOST_IDS: usize = 2000;
+/// An update of some of an array's waiting tasks makes a record for each, so one of many goes last, when it is of all.
+const FEW: usize = 64;
+
+/// Returns the orders that were carried out in full.
+pub(crate) fn carry_out<'o, 'a>(orders: &'o [Order<'a>]) -> Result<Vec<&'o Order<'a>>, Error> {
+    let needs_hold = |order: &Order| !matches!(order.action, Action::Tell | Action::Requeue);
+    let mut orders = Vec::from_iter(orders);
+    if orders.iter().any(|order| needs_hold(order)) {
+        each("hold", orders.iter().filter(|order| needs_hold(order)).map(|order| order.job));
+        let now = jobs::list(&["--all"], false)?;
+        let is_safe = |job: &&Job| job.priority == 0 && job.state != JobState::Running;
+        let held = BTreeSet::from_iter(now.iter().filter(is_safe).map(|job| (&job.id, job.restarts)));
+        // A job that started just before the hold would otherwise be held if it is ever requeued.
+        let started = BTreeSet::from_iter(now.iter().filter(|job| job.state == JobState::Running).map(|job| &job.id));
+        each("release", orders.iter().filter(|it| needs_hold(it) && started.contains(&it.job.id)).map(|it| it.job));
+        orders.retain(|order| !needs_hold(order) || held.contains(&(&order.job.id, order.job.restarts)));
+    }
+
+    let mut alike = BTreeMap::<Vec<String>, Vec<&Job>>::new();
+    orders.iter().for_each(|order| alike.entry(changes(order)).or_default().push(order.job));
+    let (few, many): (Vec<_>, Vec<_>) = alike.iter().partition(|(_, jobs)| jobs.len() <= FEW);
+    let refused = BTreeSet::from_iter([few, many].iter().flat_map(|calls| update_all(calls)));
+    orders.retain(|order| !refused.contains(&order.job.id));
+
+    let with = |actions: &'static [Action]| orders.iter().filter(|it| actions.contains(&it.action)).map(|it| it.job);
+    each("release", with(&[Action::Start, Action::Park, Action::HandBack]));
+    each("requeuehold", with(&[Action::Requeue]));
+    Ok(orders)
+}
+
+fn changes(Order { job, action, note }: &Order) -> Vec<String> {
+    let mut changes = vec![format!("AdminComment={note}")];
+    let old = Note::read(&job.admin_comment).ok().flatten();
+    let is_ours = old.is_some();
+    match action {
+        Action::Tell | Action::Requeue => return changes,
+        Action::Start => changes.push(format!("ReqNodeList={}", hostlist::compress(&note.nodes))),
+        _ if is_ours && !job.required_nodes.is_empty() => changes.push("ReqNodeList=".into()),
+        _ => {}
+    }
+    // With a shorter list than its range allows, Slurm would add nodes of its own choice.
+    let count = note.nodes.len() as u32;
+    let range = note.range.map(|own| if *action == Action::Start { (count, count) } else { own });
+    changes.extend(
+        range.filter(|&range| range != job.wants.nodes).map(|(least, most)| format!("NumNodes={least}-{most}")),
+    );
+    if *action == Action::Start && job.wants.switches.is_some() {
+        changes.push("Switches=0".into());
+    }
+    if *action == Action::Park {
+        changes.push(format!("StartTime=now+{}", PARKED_FOR / 1000));
+    } else if old.is_some_and(|old| old.is_parked) || (is_ours && job.restarts > 0) {
+        changes.push("StartTime=now".into());
+    }
+    changes
+}
+
+/// Returns the jobs whose update may not have been made.
+fn update_all(calls: &[(&Vec<String>, &Vec<&Job>)]) -> Vec<Name> {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let mut refused = Vec::new();
+        while let Some((changes, jobs)) = calls.get(next.fetch_add(1, Ordering::Relaxed)) {
+            // One that has just been cancelled fails the call for all.
+            let singly = |job: &&&Job| jobs.len() == 1 || jobs.len() > FEW || !update(&[**job], changes);
+            if !update(jobs, changes) {
+                refused.extend(jobs.iter().filter(singly).map(|job| job.id.clone()));
+            }
+        }
+        refused
+    };
+    std::thread::scope(|scope| {
+        let workers = Vec::from_iter((0..CALLS_AT_ONCE.min(calls.len())).map(|_| scope.spawn(work)));
+        workers.into_iter().flat_map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+    })
+}
+
+fn update(jobs: &[&Job], changes: &[String]) -> bool {
+    let call = |ids: &String| scontrol(&[&["update".into(), format!("JobId={ids}")], changes].concat());
+    lists(jobs.iter().copied()).iter().all(call)
+}
+
+/// A failure for one job does not stop the rest, and the next round sees what came of each.
+fn each<'j>(verb: &str, jobs: impl Iterator<Item = &'j Job>) {
+    for ids in lists(jobs) {
+        scontrol(&[verb.into(), ids]);
+    }
+}
+
+fn scontrol(arguments: &[String]) -> bool {
+    output("scontrol", arguments).inspect_err(|error| tracing::warn!("{error}")).is_ok()
+}
+
+/// Such as `7,8,9_[0-3,5]`.
+fn lists<'j>(jobs: impl Iterator<Item = &'j Job>) -> Vec<String> {
+    let (mut ids, mut arrays) = (Vec::new(), BTreeMap::<u32, BTreeSet<u32>>::new());
+    for job in jobs {
+        match job.task {
+            Some((array, index)) => drop(arrays.entry(array).or_default().insert(index)),
+            None => ids.push(job.id.to_string()),
+        }
+    }
+    ids.extend(arrays.iter().map(|(array, tasks)| hostlist::compress(tasks.iter().map(|it| format!("{array}_{it}")))));
+    ids.chunks(MOST_IDS).map(|ids| ids.join(",")).collect()
+}

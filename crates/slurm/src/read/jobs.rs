@@ -1,0 +1,210 @@
+//! `squeue`.
+
+use std::hash::{BuildHasher, RandomState};
+
+use closeranks_engine::{Millis, Name, Resources};
+
+use super::fields::set;
+use super::{gres, names, seconds, span};
+use crate::words::clipped;
+use crate::{Error, output};
+
+const COLUMNS: [&str; 39] = [
+    "JobID",
+    "ArrayJobID",
+    "ArrayTaskID",
+    "HetJobID",
+    "UserName",
+    "Partition",
+    "State",
+    "Reason",
+    "PriorityLong",
+    "RestartCnt",
+    "Requeue",
+    "BatchFlag",
+    "SubmitTime",
+    "EligibleTime",
+    "StartTime",
+    "TimeLimit",
+    "Dependency",
+    "NodeList",
+    "ReqNodes",
+    "ExcNodes",
+    "NumNodes",
+    "MaxNodes",
+    "MinCpus",
+    "MinMemory",
+    "tres-alloc",
+    "tres-per-node",
+    "tres-per-job",
+    "tres-per-task",
+    "tres-per-socket",
+    "NumTasks",
+    "cpus-per-task",
+    "cpus-per-tres",
+    "mem-per-tres",
+    "OverSubscribe",
+    "Contiguous",
+    "Feature",
+    "Reservation",
+    "ReqSwitch",
+    "Wait4Switch",
+];
+const TEXTS: [&str; 2] = ["Comment", "admin_comment"];
+/// Only later releases have it.
+pub(super) const SEGMENT: &str = "SegmentSize";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum JobState {
+    #[default]
+    Pending,
+    /// It has nodes, even if it is suspended or they are starting up.
+    Running,
+    /// It has ended or is being requeued.
+    Completing,
+    Over,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Job {
+    /// As Slurm's commands take it: `12`, or `12_3` for a task.
+    pub id: Name,
+    /// Its array, and its index in that.
+    pub task: Option<(u32, u32)>,
+    pub is_heterogeneous: bool,
+    pub user: Name,
+    pub partitions: Vec<String>,
+    pub state: JobState,
+    pub reason: String,
+    /// 0 while it is held.
+    pub priority: u32,
+    pub restarts: u32,
+    pub can_be_requeued: bool,
+    pub submitted: Millis,
+    pub eligible: Option<Millis>,
+    pub started: Option<Millis>,
+    pub time_limit: Option<Millis>,
+    pub dependency: String,
+    pub nodes: Vec<Name>,
+    pub required_nodes: Vec<Name>,
+    pub excluded_nodes: Vec<Name>,
+    pub wants: Wants,
+    pub comment: String,
+    pub admin_comment: String,
+}
+
+/// A job's request, as Slurm states it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Wants {
+    /// The least and the most.
+    pub nodes: (u32, u32),
+    /// `cpu=16,mem=4G,node=4`: what it asks for in all, or has been given.
+    pub total: String,
+    pub cpus_per_node: u64,
+    /// For a node, a CPU or a GPU; squeue does not say which.
+    pub memory: u64,
+    pub tasks: u64,
+    pub cpus_per_task: u64,
+    pub cpus_per_gpu: u64,
+    pub memory_per_gpu: u64,
+    pub per_node: Resources,
+    pub per_job: Resources,
+    pub per_task: Resources,
+    pub per_socket: Resources,
+    pub is_exclusive: bool,
+    pub is_contiguous: bool,
+    pub features: String,
+    pub reservation: String,
+    /// The most leaves, and how long it waits for so few.
+    pub switches: Option<(usize, Millis)>,
+    pub segment: Option<usize>,
+}
+
+impl Job {
+    pub fn is_held(&self) -> bool {
+        self.state == JobState::Pending && self.priority == 0
+    }
+}
+
+/// Comments and names may hold any character, so each call ends its fields with a word that nobody can foresee.
+pub fn list(selection: &[&str], with_segments: bool) -> Result<Vec<Job>, Error> {
+    let end = format!("~{:016x}~", RandomState::new().hash_one(0));
+    let format = Vec::from_iter(columns(with_segments).map(|column| format!("{column}:{end}"))).join(",");
+    let text = output("squeue", &[&["--noheader", "--array", "--sort=i"], selection, &["--Format", &format]].concat())?;
+    parse(&text, &end, with_segments).map_err(|problem| Error::Unreadable { command: "squeue", problem })
+}
+
+pub fn columns(with_segments: bool) -> impl Iterator<Item = &'static str> {
+    COLUMNS.into_iter().chain(TEXTS).chain(with_segments.then_some(SEGMENT))
+}
+
+/// Each field of [`columns`] is followed by `end`.
+pub fn parse(text: &str, end: &str, with_segments: bool) -> Result<Vec<Job>, String> {
+    let (columns, mut cells) = (Vec::from_iter(columns(with_segments)), Vec::from_iter(text.split(end)));
+    if cells.pop().is_some_and(|rest| !rest.trim().is_empty()) || !cells.len().is_multiple_of(columns.len()) {
+        return Err("its last line is cut short".into());
+    }
+    let of_row = |row: &[&str]| {
+        let cell = |name: &str| columns.iter().position(|it| *it == name).map_or("", |at| set(row[at].trim()));
+        job(&cell).map_err(|why| format!("job {}: {why}", clipped(cell("JobID"))))
+    };
+    cells.chunks(columns.len()).map(of_row).collect()
+}
+
+fn job<'a>(cell: &dyn Fn(&str) -> &'a str) -> Result<Job, String> {
+    let number = |name: &str| cell(name).parse::<u32>().ok();
+    let count = |name: &str| gres::amount(cell(name)).unwrap_or(0);
+    let need = |name: &str| number(name).ok_or_else(|| format!("its {name} is not a number"));
+    // A user may name nodes in a way that Slurm takes by accident, and that must not hide the other jobs.
+    let written = |name: &str| names(cell(name)).unwrap_or_else(|_| vec![clipped(cell(name)).into()]);
+    let per_gpu = |name: &str| gres::parse(cell(name)).get(crate::GPUS);
+    let (task, own) = (number("ArrayJobID").zip(number("ArrayTaskID")), need("JobID")?);
+    let least = cell("NumNodes").split('-').next().and_then(gres::amount).unwrap_or(1).max(1) as u32;
+    Ok(Job {
+        id: task.map_or(own.to_string(), |(array, index)| format!("{array}_{index}")).into(),
+        task,
+        is_heterogeneous: number("HetJobID").is_some_and(|id| id > 0),
+        user: cell("UserName").into(),
+        partitions: cell("Partition").split(',').map(String::from).collect(),
+        state: match cell("State") {
+            "PENDING" | "REQUEUED" | "REQUEUE_HOLD" => JobState::Pending,
+            "RUNNING" | "CONFIGURING" | "SUSPENDED" | "STOPPED" | "RESIZING" | "SIGNALING" => JobState::Running,
+            "COMPLETING" => JobState::Completing,
+            _ => JobState::Over,
+        },
+        reason: cell("Reason").into(),
+        priority: need("PriorityLong")?,
+        restarts: number("RestartCnt").unwrap_or(0),
+        can_be_requeued: count("Requeue") > 0 && count("BatchFlag") > 0,
+        submitted: seconds(cell("SubmitTime")).ok_or("its SubmitTime is not a number")?,
+        eligible: seconds(cell("EligibleTime")),
+        started: seconds(cell("StartTime")),
+        time_limit: span(cell("TimeLimit")),
+        dependency: cell("Dependency").into(),
+        nodes: names(cell("NodeList"))?,
+        required_nodes: written("ReqNodes"),
+        excluded_nodes: written("ExcNodes"),
+        wants: Wants {
+            nodes: (least, (count("MaxNodes") as u32).max(least)),
+            total: cell("tres-alloc").into(),
+            cpus_per_node: count("MinCpus"),
+            memory: count("MinMemory"),
+            tasks: count("NumTasks"),
+            cpus_per_task: count("cpus-per-task"),
+            cpus_per_gpu: per_gpu("cpus-per-tres"),
+            memory_per_gpu: per_gpu("mem-per-tres").saturating_mul(1 << 20),
+            per_node: gres::parse(cell("tres-per-node")),
+            per_job: gres::parse(cell("tres-per-job")),
+            per_task: gres::parse(cell("tres-per-task")),
+            per_socket: gres::parse(cell("tres-per-socket")),
+            is_exclusive: ["NO", "USER", "MCS", "TOPO"].contains(&cell("OverSubscribe")),
+            is_contiguous: count("Contiguous") > 0,
+            features: cell("Feature").into(),
+            reservation: cell("Reservation").into(),
+            switches: Some(count("ReqSwitch") as usize).filter(|&most| most > 0).zip(span(cell("Wait4Switch"))),
+            segment: number(SEGMENT).filter(|&size| size > 0 && size < 0xfffe).map(|size| size as usize),
+        },
+        comment: cell("Comment").into(),
+        admin_comment: cell("admin_comment").into(),
+    })
+}
