@@ -131,6 +131,11 @@ impl Topologies {
         self.declared.iter().filter(|(key, _)| key.0 == Dialect::Native).map(|(key, declared)| (&key.1, declared))
     }
 
+    /// Of every dialect, by their names in the world.
+    pub fn all(&self) -> impl Iterator<Item = (Name, &Result<Topology, String>)> {
+        self.declared.iter().map(|((dialect, name), declared)| (world_name(*dialect, name), &declared.levels))
+    }
+
     /// The name of a Topology that has this level.
     pub fn having(&self, level: &str) -> Option<&Name> {
         let has_it =

@@ -26,11 +26,12 @@ pub struct Report {
     pub notes: Vec<(String, String)>,
 }
 
-/// A heading, with a table and then remarks.
+/// A heading, with a table, then problems, which stand out, and then remarks.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Section {
     pub title: String,
     pub table: Table,
+    pub problems: Vec<String>,
     pub remarks: Vec<String>,
 }
 

@@ -24,9 +24,17 @@ pub fn render(report: &Report) -> String {
     };
     let are_bars = |a: &Chart, b: &Chart| matches!((a, b), (Chart::Bars { .. }, Chart::Bars { .. }));
     let charts: String = report.charts.chunk_by(are_bars).map(group).collect();
-    let section = |Section { title, table: own, remarks }: &Section| {
-        let remarks = String::from_iter(remarks.iter().map(|it| format!("<p class=\"remark\">{}</p>\n", escaped(it))));
-        format!("<h2>{}</h2>\n{}{remarks}", escaped(title), table(own, &palette))
+    let section = |Section { title, table: own, problems, remarks }: &Section| {
+        let lines = |class: &str, all: &[String]| {
+            String::from_iter(all.iter().map(|it| format!("<p class=\"{class}\">{}</p>\n", escaped(it))))
+        };
+        format!(
+            "<h2>{}</h2>\n{}{}{}",
+            escaped(title),
+            table(own, &palette),
+            lines("problem", problems),
+            lines("remark", remarks)
+        )
     };
     let sections: String = report.sections.iter().map(section).collect();
     let notes = match &report.notes[..] {
@@ -60,12 +68,19 @@ fn table(table: &Table, palette: &Palette<'_>) -> String {
     if table.rows.is_empty() {
         return String::new();
     }
-    let headings: String =
-        table.headings.iter().map(|text| format!("<th scope=\"col\">{}</th>", escaped(text))).collect();
+    // Figures line up at the right. Their units, such as `min`, are shorter than words.
+    let has_word = |cell: &String| cell.split(|c: char| !c.is_alphabetic()).any(|letters| letters.len() > 3);
+    let class =
+        |at: usize| if table.rows.iter().filter_map(|row| row.get(at)).any(has_word) { " class=\"words\"" } else { "" };
+    let classes =
+        Vec::from_iter((0..table.rows.iter().map(Vec::len).fold(table.headings.len(), usize::max)).map(class));
+    let heading = |(text, class): (&String, &&str)| format!("<th scope=\"col\"{class}>{}</th>", escaped(text));
+    let headings: String = table.headings.iter().zip(&classes).map(heading).collect();
     let row = |cells: &Vec<String>| {
         let Some((label, cells)) = cells.split_first() else { return String::new() };
         let key = palette.classes(label).map_or(String::new(), |classes| format!("<i class=\"{classes}\"></i>"));
-        let cells: String = cells.iter().map(|cell| format!("<td>{}</td>", escaped(cell))).collect();
+        let cells: String =
+            cells.iter().zip(&classes[1..]).map(|(cell, class)| format!("<td{class}>{}</td>", escaped(cell))).collect();
         format!("<tr><th scope=\"row\">{key}{}</th>{cells}</tr>\n", escaped(label))
     };
     let rows: String = table.rows.iter().map(row).collect();

@@ -51,6 +51,9 @@ pub fn values(values: &[f64], unit: Unit) -> Vec<String> {
         _ if !is_drawn(value) => "–".to_owned(),
         Unit::Share => format!("{}%", number(value * 100.0, 1)),
         Unit::Ratio => format!("{}×", number(value, if largest < 1.2 { 3 } else { 2 })),
+        Unit::Count if largest < 10.0 && values.iter().any(|it| it.fract() != 0.0) && value.abs() >= 0.005 => {
+            number(value, 2)
+        }
         Unit::Count => figures(value),
         Unit::Seconds => {
             let (size, name) = unit_of(if value.abs() < unit_of(largest).0 / 10.0 { value.abs() } else { largest });

@@ -41,7 +41,12 @@ fn users_text_is_escaped_everywhere_and_nothing_is_loaded() {
             Chart::Bars { title: text(), unit: Unit::Count, bars: vec![(text(), 1.0)] },
             Chart::Lines { title: text(), x: axis(), y: axis(), series: vec![(text(), vec![(0.0, 0.0)])] },
         ],
-        sections: vec![closeranks_web::Section { title: text(), table: Default::default(), remarks: vec![text()] }],
+        sections: vec![closeranks_web::Section {
+            title: text(),
+            table: Default::default(),
+            problems: vec![text()],
+            remarks: vec![text()],
+        }],
         notes: vec![(text(), format!("`{}`", text()))],
     });
     for absent in ["<q", "x=\"'", "\u{1b}", "\u{202e}", "<script", "http:", "https:", "url(", "src=", "href="] {
@@ -105,4 +110,12 @@ fn odd_values_draw_no_nonsense() {
             assert!(!page.contains("NaN") && !page.contains("inf") && page.len() < 10_000, "{a}, {b}: {page}");
         }
     }
+}
+
+#[test]
+fn words_are_set_left_and_small_counts_alike() {
+    let rows = vec![vec!["a".into(), "2 racks".into(), "1.5 min".into()]];
+    let page = closeranks_web::render(&Report { table: Table { headings: vec![], rows }, ..Report::default() });
+    assert!(page.contains("<td class=\"words\">2 racks</td><td>1.5 min</td>"));
+    assert_eq!(between(&body(vec![bars(Unit::Count, &[("a", 1.8), ("b", 0.7)])]), "<b>", "<"), ["1.80", "0.70"]);
 }

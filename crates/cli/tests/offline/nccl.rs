@@ -71,13 +71,71 @@ fn a_benchmark_tells_a_poor_placement_from_a_broken_link() {
     let folder = tempfile::tempdir().unwrap();
     let nodes = folder.path().join("nodes.json");
     std::fs::write(&nodes, ["a1", "a2", "b1", "b2"].map(|name| node(name, &name[..1])).concat()).unwrap();
-    for (hosts, bus_gb_s, verdict) in
-        [(["a1", "a2"], 700.0, "as_expected"), (["a1", "a2"], 170.0, "slow"), (["a1", "b1"], 170.0, "placement"), (["a1", "b1"], 40.0, "slow")]
-    {
+    for (hosts, bus_gb_s, verdict) in [
+        (["a1", "a2"], 700.0, "as_expected"),
+        (["a1", "a2"], 400.0, "slow"),
+        (["a1", "b1"], 170.0, "placement"),
+        (["a1", "b1"], 40.0, "slow"),
+    ] {
         let ran = run(&format!("audit -f {} --nccl-tests - -o json", nodes.display()), &benchmark(&hosts, bus_gb_s));
         assert_eq!(ran.json()["benchmarks"][0]["verdict"], verdict, "{}", ran.out);
         assert_eq!(ran.status, i32::from(verdict != "as_expected"));
     }
+}
+
+#[test]
+fn a_shortfall_is_slow_inside_an_nvlink_domain_and_inconclusive_across_the_network() {
+    let names = Vec::from_iter((0..36).map(|at| format!("n{at}")));
+    let names = Vec::from_iter(names.iter().map(String::as_str));
+    let judged = |hosts: &[&str], rate| {
+        run("audit --nccl-tests - -o json", &benchmark(hosts, rate)).json()["benchmarks"][0].take()
+    };
+    for (hosts, share, verdict) in [
+        (2, 0.8, "as_expected"),
+        (2, 0.7, "slow"),
+        (36, 0.8, "as_expected"),
+        (36, 0.7, "inconclusive"),
+        (36, 0.4, "slow"),
+    ] {
+        let expected = judged(&names[..hosts], 100.0)["expected_bus_gb_s"].as_f64().unwrap();
+        assert_eq!(judged(&names[..hosts], share * expected)["verdict"], verdict, "{hosts} hosts at {share}");
+    }
+}
+
+#[test]
+fn a_run_that_failed_or_was_cut_does_not_pass() {
+    let sound = benchmark(&["a1", "a2"], 700.0);
+    let up_to = |bytes: u64| format!("# nThread 1 nGpus 1 minBytes 8 maxBytes {bytes}\n{sound}");
+    for (text, status, expected) in [
+        (sound.replace("700.00 0\n", "700.00 77\n"), 1, "line 10 reports wrong values"),
+        (format!("{sound}# Out of bounds values : 462 FAILED\n"), 1, "line 11 reports wrong values"),
+        (up_to(64 << 30), 0, "it is not judged; its table ends at line 11"),
+        (up_to(64 << 30).replace("8589934592", "4096"), 0, "4 KiB"),
+        (up_to(8 << 30), 0, "no problem"),
+        (benchmark(&["a1"], 30.0).replace("GB200", "A100-PCIE-40GB"), 1, "assumes that NVSwitch"),
+    ] {
+        let ran = run("audit --nccl-tests -", &text);
+        let out = Vec::from_iter(ran.out.split_whitespace()).join(" ");
+        assert!(ran.status == status && out.contains(expected), "{expected}: {out}{}", ran.err);
+    }
+}
+
+#[test]
+fn a_log_with_no_link_is_judged_by_its_network_unless_it_has_one_node() {
+    let chosen = "a:1:2 [0] NCCL INFO NET/IB : No device found.\na:1:2 [0] NCCL INFO Using network Socket\n";
+    let ran = run("audit --nccl-log - -o json", chosen);
+    assert!(ran.status == 1 && ran.out.contains("TCP sockets: no InfiniBand"), "{}", ran.out);
+    let alone = format!("{chosen}a:1:2 [0] NCCL INFO comm 0x1 rank 0 nRanks 2 nNodes 1 localRanks 2\n");
+    assert_eq!(run("audit --nccl-log -", &alone).status, 0);
+}
+
+#[test]
+fn one_host_on_pcie_says_nothing_of_another_and_mixed_versions_are_noted() {
+    let host = |name: &str, version: &str| ring(&[name], |_, _| "P2P/IPC") + &format!("NCCL version {version}\n");
+    let text = host("a1", "2.1") + &host("b1", "2.2") + "a1:1:2 [0] NCCL INFO Pattern 4, crossNic 0, type PHB/PIX\n";
+    let log = run("audit --nccl-log - -o json", &text).json()["nccl_log"].take();
+    assert_eq!(each(&log["transports"], |it| it["transport"].clone()), json!(["nvlink", "pcie"]));
+    assert!(log["notes"][0].as_str().unwrap().contains("2.1 and 2.2"));
 }
 
 #[test]
@@ -96,9 +154,15 @@ fn published_logs_give_their_known_answers() {
         "2.30.7-mnnvl.excerpt": ["2.30.7+cuda13.3", 1, 4, ["IB"], [["P2P/MNNVL", 1]], []],
     });
     for (name, answer) in answers.as_object().unwrap() {
-        let log = run(&format!("audit -o json --nccl-log {SAMPLES}/nccl-debug-log/{name}.log"), "").json()["nccl_log"].take();
-        let (hosts, lines) = (log["hosts"].as_array().unwrap().len(), each(&log["transports"], |it| json!([it["via"], it["lines"]])));
-        assert_eq!(&json!([log["version"], hosts, log["ranks"], log["networks"], lines, codes(&log)]), answer, "{name}");
+        let log =
+            run(&format!("audit -o json --nccl-log {SAMPLES}/nccl-debug-log/{name}.log"), "").json()["nccl_log"].take();
+        let (hosts, lines) =
+            (log["hosts"].as_array().unwrap().len(), each(&log["transports"], |it| json!([it["via"], it["lines"]])));
+        assert_eq!(
+            &json!([log["version"], hosts, log["ranks"], log["networks"], lines, codes(&log)]),
+            answer,
+            "{name}"
+        );
         if name.contains("mnnvl") {
             assert_eq!(json!([log["multi_node_nvlink"], log["clique_size"]]), json!([true, 4]));
             assert!(log["cliques"][0].as_str().unwrap().ends_with(".0x2786"));
@@ -116,7 +180,7 @@ fn published_benchmarks_give_their_known_answers() {
         "alltoall-1x8-a100": [8, 1, 34, 224.31, 8192, "as_expected"],
         "all_reduce-1x8-h100": [8, 1, 32, 480.16, 8192, "as_expected"],
         "all_reduce-gb200-1-rack": [72, null, 5, 839.16, 4096, "unknown"],
-        "all_reduce-gb200-20-racks": [1440, 360, 6, 405.74, 16384, "as_expected"],
+        "all_reduce-gb200-20-racks": [1440, 360, 6, 405.74, 16384, "inconclusive"],
         "all_reduce-2x8-h100-a3mega": [16, 2, 31, 338.82, 8192, "as_expected"],
         // Without GPUDirect.
         "all_reduce-2x1-h100-roce": [2, 2, 13, 15.18, 3072, "slow"],
@@ -124,8 +188,14 @@ fn published_benchmarks_give_their_known_answers() {
         "all_gather-2x8-gke": [16, 2, 24, 261.57, 4096, "as_expected"],
     });
     for (name, answer) in answers.as_object().unwrap() {
-        let it = run(&format!("audit -o json --nccl-tests {SAMPLES}/nccl-tests/{name}.txt"), "").json()["benchmarks"][0].take();
+        let it = run(&format!("audit -o json --nccl-tests {SAMPLES}/nccl-tests/{name}.txt"), "").json()["benchmarks"]
+            [0]
+        .take();
         let mebibytes = it["bytes"].as_u64().unwrap() >> 20;
-        assert_eq!(&json!([it["gpus"], it["hosts"], it["rows"], it["peak_bus_gb_s"], mebibytes, it["verdict"]]), answer, "{name}: {it}");
+        assert_eq!(
+            &json!([it["gpus"], it["hosts"], it["rows"], it["peak_bus_gb_s"], mebibytes, it["verdict"]]),
+            answer,
+            "{name}: {it}"
+        );
     }
 }

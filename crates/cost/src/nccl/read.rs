@@ -29,6 +29,10 @@ pub struct Benchmark {
     pub hosts: Vec<String>,
     pub product: Option<String>,
     pub rows: Vec<Row>,
+    /// Its own check of the results failed.
+    pub has_wrong_values: bool,
+    /// Its table ends before the size that it set out to reach.
+    pub is_cut: bool,
     pub notes: Vec<String>,
 }
 
@@ -44,29 +48,46 @@ struct Seen<'a> {
     rows: Vec<Row>,
     /// The words of the last row, from its type on.
     last: Vec<&'a str>,
+    last_line: usize,
+    /// Older versions have a column `error` instead, which is rarely zero.
+    wrong_column: bool,
+    first_wrong_line: Option<usize>,
+    max_bytes: Option<f64>,
+    has_ended: bool,
 }
 
 /// Every table in `text`, in order.
 pub fn read(text: &str) -> Result<Vec<Benchmark>, String> {
     let mut benchmarks = Vec::new();
     let mut seen = Seen::default();
-    for line in text.lines().filter(|line| !line.contains("NCCL INFO")) {
+    for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.contains("NCCL INFO")) {
         let line = line.rsplit_once("<stdout>:").map_or(line, |(_, rest)| rest);
         let words: Vec<&str> = line.split_whitespace().collect();
         let header = words.contains(&"algbw") && words.contains(&"busbw");
         let rank = words.iter().position(|word| *word == "Rank").filter(|_| words.contains(&"Pid"));
         let named = named(line).filter(|_| !line.contains("concluded"));
-        if (header || rank.is_some() || named.is_some()) && !seen.rows.is_empty() {
+        let max_bytes = words.windows(2).find(|pair| pair[0] == "maxBytes").and_then(|pair| pair[1].parse().ok());
+        if (header || rank.is_some() || named.is_some() || max_bytes.is_some()) && !seen.rows.is_empty() {
             benchmarks.push(std::mem::take(&mut seen).finish()?);
         }
         seen.named = named.or(seen.named);
+        seen.max_bytes = max_bytes.or(seen.max_bytes);
+        seen.has_ended |= line.contains("Avg bus bandwidth");
+        if line.contains("Out of bounds values") && line.contains("FAILED") {
+            seen.first_wrong_line.get_or_insert(number);
+        }
         if header {
+            seen.wrong_column = words.contains(&"#wrong");
             seen.redop_column = words.contains(&"redop");
         } else if let Some(at) = rank {
             seen.rank(&words[at..]);
         } else if let Some((row, at)) = (0..words.len().min(4)).find_map(|at| Some((row(&words[at..])?, at))) {
             seen.rows.push(row);
-            seen.last = words[at + 2..].to_vec();
+            (seen.last, seen.last_line) = (words[at + 2..].to_vec(), number);
+            let is_wrong = |from_end: usize| words[words.len() - from_end].parse().is_ok_and(|count: f64| count > 0.0);
+            if seen.wrong_column && (is_wrong(1) || is_wrong(5)) {
+                seen.first_wrong_line.get_or_insert(number);
+            }
         }
     }
     if !seen.rows.is_empty() {
@@ -113,7 +134,16 @@ impl<'a> Seen<'a> {
     }
 
     fn finish(self) -> Result<Benchmark, String> {
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(self.first_wrong_line.map(|line| format!("line {line} reports wrong values")));
+        // The last size is the largest that the steps reach, which may be less than `maxBytes`.
+        let size = |from_end: usize| self.rows.iter().rev().nth(from_end).map_or(0.0, |row| row.bytes);
+        let is_cut = !self.has_ended && self.max_bytes.is_some_and(|most| 2.0 * size(0) - size(1) <= most);
+        notes.extend(is_cut.then(|| {
+            format!(
+                "its table ends at line {}, short of its maxBytes, so the run hung or the file is cut",
+                self.last_line
+            )
+        }));
         let listed = self.ranks.last_key_value().map(|(rank, _)| u64::from(*rank) + 1);
         // Bus bandwidth is the plain rate times a factor that depends on the collective and its ranks.
         let factor = self.rows.iter().max_by(|a, b| a.bus_gb_s.total_cmp(&b.bus_gb_s));
@@ -143,6 +173,8 @@ impl<'a> Seen<'a> {
             hosts: self.ranks.values().filter(|_| is_complete).map(|(host, _)| (*host).to_owned()).collect(),
             product: self.product,
             rows: self.rows,
+            has_wrong_values: self.first_wrong_line.is_some(),
+            is_cut,
             notes,
         })
     }

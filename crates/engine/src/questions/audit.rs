@@ -6,7 +6,7 @@ use crate::fleet::Vantage;
 use crate::placing::{self, Request};
 use crate::{
     GPU_PRODUCT_LABELS, Gang, GangId, Group, Link, MemberState, Name, Node, Prediction, Requirement, Spread, Subject,
-    Test, Work, World,
+    Test, Topology, Work, World,
 };
 
 /// One placement of a running gang.
@@ -58,6 +58,34 @@ pub struct Audit {
 }
 
 impl World {
+    /// These nodes and their load, with no gang, under one more topology and with the labels that are `added` to each.
+    pub fn seen_by(&self, name: Name, topology: Topology, added: &dyn Fn(&Name) -> Vec<(Name, Name)>) -> World {
+        let mut world = World::default();
+        world.fleet.clone_from(&self.fleet);
+        for view in self.nodes() {
+            let added = added(&view.node.name);
+            if !added.is_empty() {
+                let own = view.node.labels.iter().map(|(key, value)| (key.clone(), value.clone()));
+                world.fleet.set_node(Node { labels: own.chain(added).collect(), ..view.node.clone() });
+            }
+        }
+        world.fleet.set_topology(name, topology);
+        world
+    }
+
+    /// Predicts audited gangs where they run, but with another layout.
+    pub fn predict_as(&self, gangs: &[&Gang], work: &Work) -> Vec<Option<Prediction>> {
+        let mut world = World::default();
+        world.fleet.clone_from(&self.fleet);
+        let predict = |&gang: &&Gang| {
+            work.layout.resolve(gpus(gang)).ok()?;
+            let mut gang = gang.clone();
+            gang.root.work = Some(Arc::new(work.clone()));
+            placing::predict(&mut world.fleet, &mut world.tables, &gang)
+        };
+        gangs.iter().map(predict).collect()
+    }
+
     /// The load of `running` is this world's already. Those with no topology are judged by `topology`, and those
     /// with no layout by what is `assumed` for their number of GPUs.
     pub fn audit(&self, running: Vec<Gang>, topology: &Name, assumed: &dyn Fn(u64) -> Option<Work>) -> Audit {

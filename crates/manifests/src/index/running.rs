@@ -11,12 +11,15 @@ use rustc_hash::FxHashSet;
 
 use super::Index;
 use crate::pod::{Phase, Pod};
+use crate::workloads::{Progress, Role};
 
 impl Index {
-    /// Pods whose owner is not in the input are a gang with no rules. A pod that is in no gang is one by itself.
+    /// Pods whose owner is not in the input are a gang with no rules. A pod that is in no gang, or in a work
+    /// queue, is one by itself.
     pub fn running_gangs(&mut self) -> Vec<Gang> {
         self.refresh();
-        let mut gangs = Vec::from_iter(self.world.gangs().filter(|gang| gang.has_bound()).cloned());
+        let mut gangs =
+            Vec::from_iter(self.world.gangs().filter(|gang| gang.has_bound() && !self.is_work_queue(gang)).cloned());
         let seats = gangs.iter().filter_map(|gang| self.entries.get(&gang.id)).flat_map(|entry| &entry.seated);
         let seated = FxHashSet::from_iter(seats.flatten());
         let mut others = BTreeMap::<GangId, Vec<&Pod>>::new();
@@ -28,6 +31,15 @@ impl Index {
         }
         gangs.extend(others.into_iter().map(|(id, pods)| self.gang_of(id, pods)).filter(Gang::has_bound));
         gangs
+    }
+
+    /// Whether it is a Job of more tasks than run at once, which therefore cannot all talk, and states no layout.
+    pub fn is_work_queue(&self, gang: &Gang) -> bool {
+        let has_more = |role: &Role| matches!(role.progress, Progress::Counted { completions: Some(all), .. } if all as usize > role.size);
+        let workload = self.entries.get(&gang.id).and_then(|entry| entry.workload.as_deref());
+        matches!(&*gang.id.kind, "Job" | "CronJob")
+            && workload.is_some_and(|workload| workload.roles.iter().any(has_more))
+            && gang.root.walk().all(|group| group.work.is_none())
     }
 
     /// In no order.

@@ -13,6 +13,12 @@ use crate::topologies::{Choice, Declared, HYPERNODES};
 use crate::workloads::Workload;
 
 impl Index {
+    /// Those of every dialect, by their names in the world, or why each is invalid.
+    pub fn declared_topologies(&mut self) -> Vec<(Name, Result<Topology, String>)> {
+        self.refresh();
+        self.topologies.all().map(|(name, levels)| (name, levels.clone())).collect()
+    }
+
     pub(super) fn set_topology(&mut self, key: &Key, declared: Option<Declared>) {
         let dialect = if key.kind == Kind::KaiTopology { Dialect::Kai } else { Dialect::Native };
         self.declare_topology(dialect, &key.name, declared);

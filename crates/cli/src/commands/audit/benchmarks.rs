@@ -2,15 +2,17 @@
 
 use std::path::PathBuf;
 
-use closeranks_cost::nccl::{self, Known};
+use closeranks_cost::nccl::{self, Known, Reach};
 use closeranks_cost::{Fabric, Gpu, Network, Placement, Tier};
 use serde::Serialize;
 
 use super::hosts::Hosts;
 use crate::Error;
 
-/// The share of what is expected below which a bandwidth is called slow.
-const SLOW: f64 = 0.55;
+/// The share of what is expected below which a bandwidth is called slow. NVLink's rate is known closely.
+const SLOW: f64 = 0.75;
+/// The same across a network, whose oversubscription and routing the model does not know: it may be out by a factor of two.
+const SLOW_ON_NETWORK: f64 = 0.5;
 /// The share of the best placement's bandwidth below which a placement is blamed.
 const POOR: f64 = 0.8;
 
@@ -24,6 +26,18 @@ pub enum Verdict {
     Slow,
     /// It does not say enough of its machines.
     Unknown,
+    /// It is below what is expected across a network, but within the model's error.
+    Inconclusive,
+    /// Its own check of the results failed.
+    WrongValues,
+    /// Its table ends early.
+    Incomplete,
+}
+
+impl Verdict {
+    pub fn is_problem(self) -> bool {
+        matches!(self, Verdict::Placement | Verdict::Slow | Verdict::WrongValues)
+    }
 }
 
 #[derive(Serialize)]
@@ -75,6 +89,12 @@ fn judge(file: &str, run: &nccl::Benchmark, hosts: Option<&Hosts>, gpu: Option<&
         verdict: Verdict::Unknown,
         notes: run.notes.clone(),
     };
+    if run.has_wrong_values || run.is_cut {
+        return Ok(Benchmark {
+            verdict: if run.has_wrong_values { Verdict::WrongValues } else { Verdict::Incomplete },
+            ..judged
+        });
+    }
     let Some(gpu) = gpu.filter(|_| run.gpus.is_some()) else {
         judged.notes.push(match run.gpus {
             Some(_) => "it names no GPU that is known; state one with --gpu".into(),
@@ -84,13 +104,22 @@ fn judge(file: &str, run: &nccl::Benchmark, hosts: Option<&Hosts>, gpu: Option<&
     };
     let found = nccl::calibrate(run, &Known { gpu: Some(gpu.clone()), ..Known::default() })?;
     let (each, notes) = (found.gpus.div_ceil(found.hosts), &mut judged.notes);
+    let crosses_network = match hosts.filter(|_| places.is_some()) {
+        Some(hosts) => run.hosts.windows(2).any(|pair| hosts.nvlink_domain(&pair[0]) != hosts.nvlink_domain(&pair[1])),
+        None => found.reach == Reach::Network,
+    };
+    let preset = gpu.name;
 
     let (fabric, best, actual) = match hosts.zip(places) {
         Some((hosts, places)) => {
             let mut actual = Placement::default();
             places.iter().for_each(|place| actual.push(1, &place.path));
             let sizes = Vec::from_iter(hosts.largest.iter().map(|&nodes| nodes.max(1) * each));
-            (hosts.topology.fabric_with(gpu, nccl::Benchmark::CONSTANTS), Placement::packed(found.gpus, &sizes), Some(actual))
+            (
+                hosts.topology.fabric_with(gpu, nccl::Benchmark::CONSTANTS),
+                Placement::packed(found.gpus, &sizes),
+                Some(actual),
+            )
         }
         None => {
             notes.extend((found.hosts > 1).then(|| match hosts {
@@ -100,22 +129,29 @@ fn judge(file: &str, run: &nccl::Benchmark, hosts: Option<&Hosts>, gpu: Option<&
             let rack = u64::from((gpu.domain_gpus / gpu.gpus_per_node.max(1)).max(1)) * each;
             let tiers = vec![Tier::named("cluster"), Tier { nvlink: true, ..Tier::named("rack") }, Tier::named("host")];
             let fabric = Fabric::with(gpu, tiers, Network::Dedicated, nccl::Benchmark::CONSTANTS);
-(fabric, Placement::packed(found.gpus, &[rack, each]), None)
+            (fabric, Placement::packed(found.gpus, &[rack, each]), None)
         }
     };
     let expect = |placement: &Placement| run.expected_bus_gb_s(row.bytes, &fabric, placement);
     let expected = expect(actual.as_ref().unwrap_or(&best));
     let best = expect(&best).max(expected);
+    let verdict = match row.bus_gb_s {
+        measured if measured < expected * if crosses_network { SLOW_ON_NETWORK } else { SLOW } => Verdict::Slow,
+        measured if measured.max(expected) < POOR * best => Verdict::Placement,
+        measured if measured < SLOW * expected => Verdict::Inconclusive,
+        _ => Verdict::AsExpected,
+    };
+    let may_be_cards =
+        run.product.as_ref().is_none_or(|name| name.to_uppercase().contains("PCIE") || name.ends_with("NVL"));
+    notes.extend((verdict == Verdict::Slow && may_be_cards).then(|| {
+        format!("the preset {preset} assumes that NVSwitch joins a host's GPUs, and a sound host of PCIe cards is far slower")
+    }));
     Ok(Benchmark {
         hosts: Some(found.hosts),
         expected_bus_gb_s: Some(expected),
         best_bus_gb_s: Some(best),
         placement_assumed: actual.is_none() && found.hosts > 1,
-        verdict: match row.bus_gb_s {
-            measured if measured < SLOW * expected => Verdict::Slow,
-            measured if measured.max(expected) < POOR * best => Verdict::Placement,
-            _ => Verdict::AsExpected,
-        },
+        verdict,
         ..judged
     })
 }

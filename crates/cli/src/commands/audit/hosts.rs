@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use closeranks_cost::Gpu;
-use closeranks_engine::{DomainView, GPU_PRODUCT_LABELS, Link, Name, Topology};
+use closeranks_engine::{DomainView, GPU_PRODUCT_LABELS, Link, Name, Topology, World};
 use closeranks_fabric::{Finder, Node};
-use closeranks_manifests::Index;
 
 pub struct Place {
     /// A number for its domain at each level, the host last.
@@ -24,13 +23,13 @@ pub struct Hosts {
 }
 
 impl Hosts {
-    pub fn of(index: &mut Index) -> Option<Hosts> {
-        let name = index.default_topology()?;
-        let (topology, root) = (index.world().topology(&name)?.clone(), index.world().domains(&name)?);
+    /// `running` has each pod's name with its node's.
+    pub fn of<'a>(world: &World, topology: &str, running: impl Iterator<Item = (&'a Name, &'a Name)>) -> Option<Hosts> {
+        let (topology, root) = (world.topology(topology)?.clone(), world.domains(topology)?);
         let (mut found, mut largest) = (BTreeMap::new(), vec![0; topology.host_depth()]);
         walk(root, &mut Vec::new(), &mut 0, &mut largest, &mut found);
         let mut pods = HashMap::new();
-        for (pod, node) in index.pods().filter_map(|pod| Some((&pod.key.name, pod.holder()?))) {
+        for (pod, node) in running {
             // The pod of an Indexed Job is called by its host name and a random suffix.
             for name in [Some(&**pod), pod.rsplit_once('-').map(|parts| parts.0)].into_iter().flatten() {
                 let known = pods.entry(Name::from(name)).or_insert_with(|| Some(node.clone()));

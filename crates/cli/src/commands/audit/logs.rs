@@ -57,19 +57,27 @@ pub struct Finding {
 pub fn audit(files: &[PathBuf], hosts: Option<&Hosts>) -> Result<Log, Error> {
     let mut log = log::Log::default();
     super::texts(files, &mut |_, text| log.read(text))?;
-    let links = BTreeSet::from_iter(log.connections.iter().map(|it| Link {
-        from: it.from,
-        to: it.to,
-        transport: log.transport(&it.via).names().0,
-        via: it.via.clone(),
-    }));
-    let mut transports = BTreeMap::new();
-    for (via, lines) in log.lines_by_via() {
-        let ((transport, name), links) = (log.transport(via).names(), links.iter().filter(|it| it.via == via).count());
-        transports.insert((log.transport(via), via), Use { transport, name, via: via.into(), links, lines });
+    let (mut links, mut transports) = (BTreeSet::new(), BTreeMap::new());
+    for line in &log.connections {
+        let kind = log.transport(line);
+        let (transport, name) = kind.names();
+        let used = transports.entry((kind, &line.via)).or_insert_with(|| Use {
+            transport,
+            name,
+            via: line.via.clone(),
+            links: 0,
+            lines: 0,
+        });
+        used.lines += 1;
+        used.links +=
+            usize::from(links.insert(Link { from: line.from, to: line.to, transport, via: line.via.clone() }));
     }
     let unknown = hosts.map_or(0, |hosts| log.hosts.iter().filter(|host| hosts.find(host).is_none()).count());
     let notes = [
+        (log.versions.len() > 1).then(|| {
+            let versions = Vec::from_iter(log.versions.iter().map(String::as_str)).join(" and ");
+            format!("it has lines of NCCL {versions}; if those are of several jobs, their ranks are mixed up, so audit each alone")
+        }),
         log.connections.is_empty().then(|| {
             "it shows no link; NCCL prints those at the first collective, under NCCL_DEBUG_SUBSYS=INIT".into()
         }),
@@ -79,7 +87,7 @@ pub fn audit(files: &[PathBuf], hosts: Option<&Hosts>) -> Result<Log, Error> {
             .map(|nodes| format!("only {} of its {nodes} hosts printed these lines", log.hosts.len())),
         (unknown > 0)
             .then(|| format!("not found among the cluster's nodes and pods: {}", counted(unknown as u64, "host"))),
-        (transports.keys().any(|key| key.0 == Transport::Nvlink) && !log.tells_pcie())
+        log.connections.iter().any(|line| log.transport(line) == Transport::Nvlink && !log.tells_pcie(&line.host))
             .then(|| "P2P is taken for NVLink; NCCL_DEBUG_SUBSYS=INIT,GRAPH would tell it from PCIe".into()),
     ];
     let findings = log.findings(&|host| hosts?.nvlink_domain(host));
@@ -90,7 +98,7 @@ pub fn audit(files: &[PathBuf], hosts: Option<&Hosts>) -> Result<Log, Error> {
         links,
         findings: findings.into_iter().map(|it| Finding { code: it.code.name(), message: it.message }).collect(),
         notes: notes.into_iter().flatten().collect(),
-        version: log.version,
+        version: log.versions.first().cloned(),
         hosts: log.hosts,
         nodes: log.nodes,
         networks: log.networks,

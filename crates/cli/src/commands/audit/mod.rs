@@ -1,8 +1,10 @@
 //! `closeranks audit`.
 
 mod benchmarks;
+mod cluster;
 mod hosts;
 mod jobs;
+mod levels;
 mod logs;
 mod present;
 
@@ -10,14 +12,14 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use closeranks_cost::{Gpu, LayoutSpec};
-use closeranks_manifests::files::Loader;
-use closeranks_manifests::{Index, Scope};
+use closeranks_engine::Millis;
+use closeranks_manifests::Index;
 use serde::Serialize;
 
 use self::hosts::Hosts;
 use super::cluster::Login;
 use super::output::Output;
-use super::plan::{Format, read_files};
+use super::plan::Format;
 use super::survey::Time;
 use crate::{Error, Verdict, print, print_json};
 
@@ -27,18 +29,28 @@ use crate::{Error, Verdict, print, print_json};
 Examples:
   closeranks audit
   kubectl get nodes,pods,jobs -A -o json | closeranks audit -f - --html audit.html
+  closeranks audit --fabric topology.conf
   closeranks audit --nccl-log train.log
   closeranks audit --live --nccl-tests all_reduce.txt
 
-It changes nothing. With no file of any kind, it reads the cluster of your kubeconfig.
+It changes nothing. With no dump, log or benchmark, it reads the cluster of your kubeconfig.
 Exit status: 0 nothing found; 1 a job is spread too wide, or a log or a benchmark shows a problem; 2 bad input.")]
 pub struct Arguments {
     /// `kubectl get -o yaml|json` dumps in place of a cluster: files, folders, or -
+    #[arg(value_name = "FILE", conflicts_with_all = ["live", "login"])]
+    named: Vec<PathBuf>,
+    /// The same as FILE
     #[arg(short = 'f', long = "filename", value_name = "FILE", num_args = 1.., conflicts_with_all = ["live", "login"])]
     files: Vec<PathBuf>,
     /// Read the cluster too, to learn where the hosts in logs and benchmarks are
     #[arg(long)]
     live: bool,
+    /// Take the levels from these files, in any format that `topology import` reads. No node is labelled
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    fabric: Vec<PathBuf>,
+    /// Which Topology of the cluster, or of --fabric, to judge every job by. Unset: the default, or the only one
+    #[arg(long, value_name = "NAME")]
+    topology: Option<String>,
     /// The output of one job that ran with NCCL_DEBUG=INFO: files, folders, or -
     #[arg(long, value_name = "FILE", num_args = 1..)]
     nccl_log: Vec<PathBuf>,
@@ -64,9 +76,20 @@ pub struct Arguments {
     login: Login,
 }
 
+impl Arguments {
+    fn dumps(&self) -> Vec<PathBuf> {
+        [&self.named[..], &self.files].concat()
+    }
+}
+
 #[derive(Serialize)]
 struct Report {
     now: Time,
+    /// A dump is read by the clock, which may be long after it was taken.
+    #[serde(skip)]
+    may_be_late: bool,
+    /// The cluster and the files that were read.
+    inputs: Vec<String>,
     #[serde(flatten)]
     cluster: Option<jobs::Cluster>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,11 +109,17 @@ fn assumption(text: &str) -> Result<jobs::Assumption, String> {
 
 pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     let now = arguments.now.unwrap_or_else(jiff::Timestamp::now).as_millisecond();
-    let mut index = load(arguments, now)?;
-    let cluster = index.as_mut().map(|index| jobs::audit(index, &arguments.assume, now)).transpose()?;
-    let hosts = index.as_mut().and_then(Hosts::of);
+    let mut index = cluster::load(arguments, now)?;
+    let (cluster, hosts) = index.as_mut().map(|index| audit_cluster(index, arguments, now)).transpose()?.unzip();
+    let (hosts, dumps) = (hosts.flatten(), arguments.dumps());
+    let files = [&dumps[..], &arguments.fabric, &arguments.nccl_log, &arguments.nccl_tests].concat();
+    let live = (cluster.is_some() && dumps.is_empty()).then(|| "the cluster of the kubeconfig".to_owned());
+    let named =
+        |file: &PathBuf| if file.as_os_str() == "-" { "standard input".into() } else { file.display().to_string() };
     let report = Report {
         now: Time(now),
+        may_be_late: !dumps.is_empty() && arguments.now.is_none(),
+        inputs: live.into_iter().chain(files.iter().map(named)).collect(),
         cluster,
         nccl_log: (!arguments.nccl_log.is_empty())
             .then(|| logs::audit(&arguments.nccl_log, hosts.as_ref()))
@@ -101,8 +130,7 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     std::mem::forget(index);
 
     if let Some(path) = &arguments.html {
-        let inputs = arguments.files.iter().chain(&arguments.nccl_log).chain(&arguments.nccl_tests);
-        let mut page = Output::create(path, inputs)?;
+        let mut page = Output::create(path, files.iter())?;
         page.write(|file| file.write_all(present::html(&report).as_bytes()));
         page.close()?;
     }
@@ -112,30 +140,29 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     }
     let has_found = report.cluster.iter().any(|cluster| !cluster.jobs.is_empty())
         || report.nccl_log.iter().any(|log| !log.findings.is_empty())
-        || report.benchmarks.iter().any(|benchmark| matches!(benchmark.verdict, benchmarks::Verdict::Slow | benchmarks::Verdict::Placement));
+        || report.benchmarks.iter().any(|benchmark| benchmark.verdict.is_problem());
     Ok(if has_found { Verdict::Found } else { Verdict::Fine })
 }
 
-/// Every workload counts, whatever scheduler it names.
-fn load(arguments: &Arguments, now: closeranks_engine::Millis) -> Result<Option<Index>, Error> {
-    let mut loader = Loader::default();
-    loader.index.set_time(now);
-    if !arguments.files.is_empty() {
-        read_files(&mut loader, &arguments.files, &Loader::read_path)?;
-    } else if arguments.live
-        || arguments.login.is_stated()
-        || (arguments.nccl_log.is_empty() && arguments.nccl_tests.is_empty())
-    {
-        arguments.login.read(Scope::Files, None, &mut |object, _| loader.add_object(object))?.require_whole()?;
-    } else {
-        return Ok(None);
+fn audit_cluster(
+    index: &mut Index,
+    arguments: &Arguments,
+    now: Millis,
+) -> Result<(jobs::Cluster, Option<Hosts>), Error> {
+    let levels::View { world, topology, notes } = match &arguments.fabric[..] {
+        [] => levels::declared(index, arguments.topology.as_deref())?,
+        files => levels::imported(index.world(), files, arguments.topology.as_deref())?,
+    };
+    let (default, mut running) = (index.default_topology(), index.running_gangs());
+    let is_imposed = arguments.topology.is_some() || !arguments.fabric.is_empty();
+    for gang in running.iter_mut().filter(|gang| is_imposed || default.as_ref() == Some(&gang.topology)) {
+        gang.topology = topology.clone();
     }
-    if loader.index.node_count() == 0 {
-        return Err(Error::Usage(
-            "there is no Node to audit\nhint: dump all with `kubectl get nodes,pods,jobs -A -o json`".into(),
-        ));
-    }
-    Ok(Some(loader.index))
+    let left_out = cluster::left_out(index, &running);
+    let mut cluster = jobs::audit(&world, &topology, running, &arguments.assume, now);
+    cluster.notes.extend(notes.into_iter().chain(left_out));
+    let pods = index.pods().filter_map(|pod| Some((&pod.key.name, pod.holder()?)));
+    Ok((cluster, Hosts::of(&world, &topology, pods)))
 }
 
 /// Each file's name, and its text without what a terminal has added.

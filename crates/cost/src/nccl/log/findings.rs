@@ -44,13 +44,13 @@ impl Log {
             known(host).or(clique).unwrap_or_else(|| host.clone())
         };
         let domains = BTreeMap::from_iter(self.hosts.iter().map(|host| (host.as_str(), domain(host))));
-        let by =
-            |transport: Transport| self.connections.iter().filter(move |line| self.transport(&line.via) == transport);
+        let by = |transport: Transport| self.connections.iter().filter(move |line| self.transport(line) == transport);
         let because = |is_meant: &dyn Fn(&str) -> bool| {
             let clues = Vec::from_iter(self.clues.iter().copied().filter(|clue| is_meant(clue)));
             if clues.is_empty() { String::new() } else { format!(": {}", clues.join(", and ")) }
         };
-        let sockets = some(by(Transport::Sockets)).map(|links| {
+        let sockets = some(by(Transport::Sockets)).or_else(|| self.will_use_sockets().then(|| "its network".into()));
+        let sockets = sockets.map(|links| {
             format!("{links} fell back to TCP sockets{}", because(&|clue| ![P2P_OFF, MNNVL_OFF].contains(&clue)))
         });
         let leaves = some(self.within_domains(&domains).into_iter()).map(|links| {
@@ -71,6 +71,18 @@ impl Log {
         all.into_iter().filter_map(|(code, message)| Some(Finding { code, message: message? })).collect()
     }
 
+    /// For a log that ends before its links between hosts. A job on one host chooses a network too, and never uses it.
+    fn will_use_sockets(&self) -> bool {
+        let has_all_ranks = self.ranks() == Some(self.hosts_by_rank().len() as u32);
+        let may_span_hosts = match self.nodes {
+            Some(nodes) => nodes > 1,
+            None => self.hosts.len() > 1 || (self.connections.is_empty() && !has_all_ranks),
+        };
+        let leaves_host =
+            |line| self.transport(line).is_network() || self.transport(line) == Transport::MultiNodeNvlink;
+        self.networks.contains("Socket") && may_span_hosts && !self.connections.iter().any(leaves_host)
+    }
+
     /// The host of each rank of the largest communicator, where there is no doubt of it.
     fn hosts_by_rank(&self) -> BTreeMap<u32, &str> {
         let ranks = self.homes.values().next_back().into_iter().flatten();
@@ -82,7 +94,7 @@ impl Log {
 
     /// A line does not name its communicator, so a link counts only if every end that could be its other is in its domain.
     fn within_domains(&self, domains: &BTreeMap<&str, String>) -> Vec<&Connection> {
-        let on_network = || self.connections.iter().filter(|line| self.transport(&line.via).is_network());
+        let on_network = || self.connections.iter().filter(|line| self.transport(line).is_network());
         let mut ends = BTreeMap::<(&str, bool), BTreeSet<(&str, &str)>>::new();
         for line in on_network() {
             ends.entry((&line.link, line.is_received)).or_default().insert((&line.host, &line.gpu));

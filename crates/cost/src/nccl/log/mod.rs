@@ -58,7 +58,8 @@ pub struct Connection {
 /// The logs of one job, from any number of its processes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Log {
-    pub version: Option<String>,
+    /// Several are a sign of several jobs.
+    pub versions: BTreeSet<String>,
     /// Those that printed something.
     pub hosts: BTreeSet<String>,
     /// Of its largest communicator.
@@ -77,8 +78,8 @@ pub struct Log {
     homes: BTreeMap<u32, BTreeMap<u32, BTreeSet<String>>>,
     /// Old releases print only the first twenty ranks of each.
     rings: BTreeSet<Vec<u32>>,
-    /// The kinds of path that its graphs take within a host, such as `NVL` and `PHB`.
-    paths: BTreeSet<String>,
+    /// The kinds of path that its graphs take within each host, such as `NVL` and `PHB`.
+    paths: BTreeMap<String, BTreeSet<String>>,
     /// Libfabric's.
     provider: Option<String>,
     /// What it says of why a faster transport is not in use.
@@ -91,15 +92,15 @@ impl Log {
         self.homes.keys().next_back().copied()
     }
 
-    /// Whether it shows if peer-to-peer links are NVLink.
-    pub fn tells_pcie(&self) -> bool {
-        !self.paths.is_empty()
+    /// Whether it shows if that host's peer-to-peer links are NVLink.
+    pub fn tells_pcie(&self, host: &str) -> bool {
+        self.paths.contains_key(host)
     }
 
-    pub fn transport(&self, via: &str) -> Transport {
+    pub fn transport(&self, Connection { host, via, .. }: &Connection) -> Transport {
         let mut parts = via.split('/');
         let (kind, name) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default().to_lowercase());
-        let is_over_pcie = self.tells_pcie() && !self.paths.iter().any(|path| path.starts_with("NV"));
+        let is_over_pcie = self.paths.get(host).is_some_and(|paths| !paths.iter().any(|path| path.starts_with("NV")));
         match (kind, self.provider.as_deref()) {
             ("P2P", _) if via.contains("MNNVL") => Transport::MultiNodeNvlink,
             ("P2P", _) if is_over_pcie => Transport::Pcie,
@@ -112,12 +113,5 @@ impl Log {
             _ if via.contains("GDRDMA") && !name.contains("tcp") && name != "fastrak" => Transport::Rdma,
             _ => Transport::OtherNetwork,
         }
-    }
-
-    /// How many connection lines there are for each of NCCL's own words.
-    pub fn lines_by_via(&self) -> BTreeMap<&str, usize> {
-        let mut counts = BTreeMap::new();
-        self.connections.iter().for_each(|line| *counts.entry(line.via.as_str()).or_default() += 1);
-        counts
     }
 }

@@ -23,7 +23,7 @@ impl Log {
         let mut has_lines = false;
         for line in text.lines() {
             if let Some((_, version)) = line.split_once("NCCL version ") {
-                self.version = self.version.take().or(version.split_whitespace().next().map(str::to_owned));
+                self.versions.extend(version.split_whitespace().next().map(str::to_owned));
             }
             let Some((head, message)) = MARKS.iter().find_map(|mark| line.split_once(mark)) else { continue };
             match printer(head) {
@@ -66,7 +66,11 @@ impl Log {
                 self.rings.extend(ranks.iter().map(|rank| rank.parse().ok()).collect::<Option<Vec<u32>>>());
             }
             ["Using", "network", ref name @ ..] if !name.is_empty() => drop(self.networks.insert(name.join(" "))),
-            ["Pattern", ..] => self.paths.extend(after("type").and_then(|it| it.split('/').next()).map(str::to_owned)),
+            ["Pattern", ..] => {
+                if let Some(path) = after("type").and_then(|it| it.split('/').next()) {
+                    self.paths.entry(host.into()).or_default().insert(path.into());
+                }
+            }
             ["NET/OFI", "Selected", ..] => self.provider = after("is").map(|it| it.trim_end_matches(',').into()),
             ["MNNVL", "busId", ..] => {
                 let id = after("cliqueId").and_then(|id| u32::from_str_radix(id.trim_start_matches("0x"), 16).ok());
