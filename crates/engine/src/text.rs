@@ -20,8 +20,12 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 
 /// "1 pod", "2 pods".
 pub fn counted(count: impl Into<u64>, noun: &str) -> String {
-    let count = count.into();
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    match count.into() {
+        1 => format!("1 {noun}"),
+        count if let Some(stem) = noun.strip_suffix("leaf") => format!("{count} {stem}leaves"),
+        count if noun.ends_with("switch") => format!("{count} {noun}es"),
+        count => format!("{count} {noun}s"),
+    }
 }
 
 /// "2026-01-01 12:30 UTC", rounded up to the minute.

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use closeranks_engine::{Millis, Name};
 use closeranks_fabric::hostlist;
 
+use crate::picture::is_same_set;
 use crate::read::jobs;
 use crate::{Action, Error, Job, JobState, Note, Order, output};
 
@@ -22,22 +23,23 @@ const MOST_IDS: usize = 2000;
 const FEW: usize = 64;
 
 /// Returns the orders that were carried out in full.
-pub(crate) fn carry_out<'o, 'a>(orders: &'o [Order<'a>]) -> Result<Vec<&'o Order<'a>>, Error> {
+pub(crate) fn carry_out<'o, 'a>(orders: &'o [Order<'a>], now: Millis) -> Result<Vec<&'o Order<'a>>, Error> {
     let needs_hold = |order: &Order| !matches!(order.action, Action::Tell | Action::Requeue);
     let mut orders = Vec::from_iter(orders);
     if orders.iter().any(|order| needs_hold(order)) {
         each("hold", orders.iter().filter(|order| needs_hold(order)).map(|order| order.job));
-        let now = jobs::list(&["--all"], false)?;
+        let all = jobs::list(&["--all"], false)?;
         let is_safe = |job: &&Job| job.priority == 0 && job.state != JobState::Running;
-        let held = BTreeSet::from_iter(now.iter().filter(is_safe).map(|job| (&job.id, job.restarts)));
+        let held = BTreeSet::from_iter(all.iter().filter(is_safe).map(|job| (&job.id, job.restarts)));
         // A job that started just before the hold would otherwise be held if it is ever requeued.
-        let started = BTreeSet::from_iter(now.iter().filter(|job| job.state == JobState::Running).map(|job| &job.id));
+        let started = BTreeSet::from_iter(all.iter().filter(|job| job.state == JobState::Running).map(|job| &job.id));
         each("release", orders.iter().filter(|it| needs_hold(it) && started.contains(&it.job.id)).map(|it| it.job));
         orders.retain(|order| !needs_hold(order) || held.contains(&(&order.job.id, order.job.restarts)));
     }
 
     let mut alike = BTreeMap::<Vec<String>, Vec<&Job>>::new();
-    orders.iter().for_each(|order| alike.entry(changes(order)).or_default().push(order.job));
+    orders.iter().for_each(|order| alike.entry(changes(order, now)).or_default().push(order.job));
+    alike.remove(&Vec::new());
     let (few, many): (Vec<_>, Vec<_>) = alike.iter().partition(|(_, jobs)| jobs.len() <= FEW);
     let refused = BTreeSet::from_iter([few, many].iter().flat_map(|calls| update_all(calls)));
     orders.retain(|order| !refused.contains(&order.job.id));
@@ -48,12 +50,14 @@ pub(crate) fn carry_out<'o, 'a>(orders: &'o [Order<'a>]) -> Result<Vec<&'o Order
     Ok(orders)
 }
 
-fn changes(Order { job, action, note }: &Order) -> Vec<String> {
-    let mut changes = vec![format!("AdminComment={note}")];
+/// Only what is not so already.
+fn changes(Order { job, action, note }: &Order, now: Millis) -> Vec<String> {
+    let mut changes = Vec::from_iter((note.to_string() != job.admin_comment).then(|| format!("AdminComment={note}")));
     let old = Note::read(&job.admin_comment).ok().flatten();
     let is_ours = old.is_some();
     match action {
         Action::Tell | Action::Requeue => return changes,
+        Action::Start if is_same_set(&job.required_nodes, &note.nodes) => {}
         Action::Start => changes.push(format!("ReqNodeList={}", hostlist::compress(&note.nodes))),
         _ if is_ours && !job.required_nodes.is_empty() => changes.push("ReqNodeList=".into()),
         _ => {}
@@ -67,9 +71,10 @@ fn changes(Order { job, action, note }: &Order) -> Vec<String> {
     if *action == Action::Start && job.wants.switches.is_some() {
         changes.push("Switches=0".into());
     }
-    if *action == Action::Park {
+    let is_put_off = job.eligible.is_some_and(|at| at > now);
+    if *action == Action::Park && job.eligible.is_none_or(|at| at - now < PARKED_FOR / 2) {
         changes.push(format!("StartTime=now+{}", PARKED_FOR / 1000));
-    } else if old.is_some_and(|old| old.is_parked) || (is_ours && job.restarts > 0) {
+    } else if *action != Action::Park && old.is_some_and(|old| old.is_parked || (job.restarts > 0 && is_put_off)) {
         changes.push("StartTime=now".into());
     }
     changes

@@ -1,6 +1,6 @@
 //! A job's request, as a number of nodes and what it takes on each.
 
-use closeranks_engine::{CPU, MEMORY, Name, POD_SLOTS, Resources};
+use closeranks_engine::{CPU, MAX_MEMBERS, MEMORY, Name, POD_SLOTS, Resources};
 
 use crate::read::{Job, JobState, Node, Site, gres};
 use crate::{GPUS, features};
@@ -41,7 +41,8 @@ impl Ask {
         in_all
             .raise_to(&wants.per_task.iter().map(|(name, n)| (name.clone(), n.saturating_mul(wants.tasks))).collect());
         let needed = in_all.iter().map(|(name, amount)| amount.div_ceil(largest.has.get(name).max(1)));
-        let nodes = needed.fold(u64::from(range.0), u64::max).min(range.1.into()).max(1);
+        // With no number of nodes stated, Slurm shows 1.
+        let nodes = needed.fold(u64::from(range.0), u64::max).clamp(1, MAX_MEMBERS as u64);
         let tasks = wants.tasks.div_ceil(nodes).max(1);
 
         let mut each = wants.per_node.clone();
@@ -74,7 +75,7 @@ impl Ask {
         each.add(&own.into_iter().map(|(name, amount)| (Name::from(name), amount)).collect());
         // With more nodes, a total would be spread anew.
         let is_elastic = in_all == Resources::default() && (tasks == 1 || wants.cpus_per_node >= tasks);
-        Ask { least: nodes as u32, most: if is_elastic { range.1 } else { nodes as u32 }, each }
+        Ask { least: nodes as u32, most: if is_elastic { range.1.max(nodes as u32) } else { nodes as u32 }, each }
     }
 
     /// Whether some node could hold two of its members.

@@ -1,6 +1,6 @@
 //! What closeranks keeps in a job's AdminComment, which users can read and cannot write.
 //!
-//! It is a sentence for people and then the state, as in `closeranks: placed on n[1-2]. {v1 stage=released …}`.
+//! It is a sentence for people and then the state, as in `closeranks: Placed on n[1-2]. {v1 stage=released …}`.
 
 use std::fmt::{self, Write};
 

@@ -51,7 +51,7 @@ impl Placer {
         }
         self.rounds += 1;
         let orders = pace(decision.orders, self.rounds);
-        let done = act::carry_out(&orders)?;
+        let done = act::carry_out(&orders, now)?;
         done.iter().for_each(|order| log(order));
         let is_busy = done.iter().any(|order| matches!(order.action, Action::Park | Action::Start));
         self.seen = (snapshot, now);
@@ -79,10 +79,10 @@ fn log(Order { job, action, note }: &Order) {
 
 /// Gives Slurm every job that waits for closeranks, and ends the reservation of spares. Returns how many jobs it has
 /// given, and how many it could not.
-pub fn hand_back(site: &Site) -> Result<(usize, usize), Error> {
+pub fn hand_back(site: &Site, now: Millis) -> Result<(usize, usize), Error> {
     let snapshot = Snapshot::take(site, &Default::default())?;
-    spares::reserve(site, &snapshot.reservations, &BTreeSet::new(), 0)?;
+    spares::reserve(site, &snapshot.reservations, &BTreeSet::new(), now)?;
     let orders = decide::hand_back(site, &snapshot);
-    let done = act::carry_out(&orders)?.len();
+    let done = act::carry_out(&orders, now)?.len();
     Ok((done, orders.len() - done))
 }

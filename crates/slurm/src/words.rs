@@ -3,7 +3,7 @@
 use closeranks_engine::Reason;
 
 /// Each member of a job is one node.
-const PHRASES: [(&str, &str); 10] = [
+const PHRASES: [(&str, &str); 13] = [
     ("Each pod takes", "On each node it takes"),
     ("short of pod slots", "shared with other jobs"),
     ("limited by pod slots", "free"),
@@ -11,6 +11,9 @@ const PHRASES: [(&str, &str); 10] = [
     ("limited by gres/gpu", "with room"),
     ("outside its node selector or affinity", "ruled out by its constraint, its exclusions or a coming reservation"),
     ("with the taint ", ""),
+    ("a max-runtime", "a time limit"),
+    (", or as opportunistic work,", ""),
+    (" As opportunistic work it could start now.", ""),
     ("the evicted pods of", "the moved jobs"),
     (" pods,", " nodes,"),
     (" pods.", " nodes."),

@@ -40,7 +40,11 @@ fn labels_are_shown_first_and_the_scheduler_then_places_by_them() {
     let stage = Stage::new(&[("east", &[2, 2])]);
     let _scheduler = stage.scheduler().start().unwrap();
     let admin = |arguments: &str| ask(&stage, stage.cluster.kubeconfig(), arguments);
-    write(&stage, "wiring.csv", "host,spine,leaf\neast0-00,s,a\neast1-00,s,a\neast0-01,s,b/1\neast1-01,s,c\nstray,s,c\n");
+    write(
+        &stage,
+        "wiring.csv",
+        "host,spine,leaf\neast0-00,s,a\neast1-00,s,a\neast0-01,s,b/1\neast1-01,s,c\nstray,s,c\n",
+    );
     let before = labels(&stage, "east0-00");
 
     assert_says(admin("topology label wiring.csv"), 1, &["east0-00 leaf - a", "nothing was changed", "stray"]);
@@ -92,7 +96,10 @@ fn a_node_that_has_moved_is_reported_kept_out_of_rules_and_costs_no_pod() {
     stage.cluster.api().patch(TOPOLOGY, &json!({"spec": {"avoidNodesInDoubt": true}})).unwrap();
     report(&stage, "east0-03", "east1.1");
     let status = wait_for_status(&stage, "Drifted", 6);
-    assert_eq!(json!([status["inDoubt"], status["drift"][0]["kind"], status["drift"][0]["node"]]), json!([1, "moved", "east0-03"]));
+    assert_eq!(
+        json!([status["inDoubt"], status["drift"][0]["kind"], status["drift"][0]["node"]]),
+        json!([1, "moved", "east0-03"])
+    );
     let event = stage.wait_for_event("east0-03", "TopologyDrift");
     assert_eq!(event["message"], "east0-03 is declared in rack east0, but found in rack east1.1");
     assert_says(admin("topology diff --live"), 1, &["moved east0-03 is declared in rack east0"]);
@@ -121,12 +128,17 @@ fn an_agent_writes_its_own_nodes_report_and_nothing_else() {
     let request = json!({"spec": {"boundObjectRef": {"apiVersion": "v1", "kind": "Node", "name": "east0-00"}}});
     let path = "/api/v1/namespaces/closeranks/serviceaccounts/closeranks-agent/token";
     let token = stage.cluster.api().post(path, &request).unwrap()["status"]["token"].as_str().unwrap().to_owned();
-    let (api, proxy) = (stage.cluster.api().with_token(&token), Proxy::start_with_token(&stage.cluster, &token).unwrap());
+    let (api, proxy) =
+        (stage.cluster.api().with_token(&token), Proxy::start_with_token(&stage.cluster, &token).unwrap());
     let refusal = |node: &str, patch: Value| {
-        api.patch(&format!("/api/v1/nodes/{node}?dryRun=All"), &patch).err().map_or(String::new(), |why| why.to_string())
+        api.patch(&format!("/api/v1/nodes/{node}?dryRun=All"), &patch)
+            .err()
+            .map_or(String::new(), |why| why.to_string())
     };
     let own = json!({"metadata": {"annotations": {REPORT: "{}"}}});
-    stage.cluster.wait_for("the policy to take effect", || refusal("east0-01", own.clone()).contains("that it runs on"));
+    stage
+        .cluster
+        .wait_for("the policy to take effect", || refusal("east0-01", own.clone()).contains("that it runs on"));
     kubectl(&stage, "annotate node east0-00 example.com/owner=ops");
     for patch in [
         json!({"spec": {"unschedulable": true}}),

@@ -30,4 +30,3 @@ pub fn assert_says((status, text): (i32, String), expected: i32, phrases: &[&str
 pub fn kubectl(stage: &Stage, arguments: &str) {
     stage.cluster.kubectl(&arguments.split(' ').collect::<Vec<_>>()).expect("kubectl succeeds");
 }
-

@@ -15,7 +15,8 @@ const NVIDIA_SMI: &str = r#"case "$*" in
 *) exit 9;; esac"#;
 const IBSTAT: &str = r#"printf "CA 'mlx5_0'\n\tPort 1:\n\t\tState: Active\n\t\tRate: 400\n\t\tLink layer: InfiniBand\n"
 printf "CA 'mlx5_1'\n\tPort 1:\n\t\tState: Down\n\t\tRate: 10\n\t\tLink layer: InfiniBand\n""#;
-const SMPQUERY: &str = r#"[ "$*" = "-C mlx5_0 -P 1 -D nodedesc 0,1" ] && echo 'Node Description:......MF0;leaf-3:MQM9700/U1'"#;
+const SMPQUERY: &str =
+    r#"[ "$*" = "-C mlx5_0 -P 1 -D nodedesc 0,1" ] && echo 'Node Description:......MF0;leaf-3:MQM9700/U1'"#;
 const LLDPCTL: &str = r#"echo '{"lldp": {"interface": {"eth0": {"chassis": {"office": {}}, "port": {}}}}}'"#;
 
 fn agent(flags: &str, tools: &[(&str, &str)]) -> Ran {
@@ -35,7 +36,10 @@ fn the_tools_answers_make_one_report() {
     let tools = [("nvidia-smi", NVIDIA_SMI), ("ibstat", IBSTAT), ("smpquery", SMPQUERY), ("lldpctl", LLDPCTL)];
     let ran = agent("", &tools);
     let host = ran.json()["host"].take();
-    assert_eq!((json!([host["clique"], host["nvlink_groups"]]), &*ran.err), (json!(["00000001-0000-0000-0000-00000000abcd.7", [[0, 1]]]), ""));
+    assert_eq!(
+        (json!([host["clique"], host["nvlink_groups"]]), &*ran.err),
+        (json!(["00000001-0000-0000-0000-00000000abcd.7", [[0, 1]]]), "")
+    );
     let rail = json!({"interface": "mlx5_0", "switch": "leaf-3", "gb_s": 400});
     assert_eq!(host["neighbours"], json!([{"interface": "eth0", "switch": "office"}, rail]));
     assert_eq!(agent(" --interface mlx5*", &tools).json()["host"]["neighbours"], json!([rail]));

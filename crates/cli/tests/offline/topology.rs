@@ -56,7 +56,8 @@ fn drift_of_each_place_exits_with_one() {
     let found = "host,spine,leaf\nn1,s,x\nn2,s,x\nn3,s,y\nn4,s,y\nn5,s,y\nn7,s,y\n";
     let folder = folder_of(&[("declared", TREE), ("found", found)]);
     let ran = run_in(folder.path(), "topology diff declared found -o json");
-    let drift = Vec::from_iter(ran.json()["drift"].as_array().unwrap().iter().map(|it| json!([it["kind"], it["node"]])));
+    let drift =
+        Vec::from_iter(ran.json()["drift"].as_array().unwrap().iter().map(|it| json!([it["kind"], it["node"]])));
     assert_eq!((ran.status, json!(drift)), (1, json!([["moved", "n3"], ["missing", "n6"], ["unlabelled", "n7"]])));
     let same = run_in(folder.path(), "topology diff declared declared");
     assert_eq!((same.status, &*same.out), (0, "No drift in 6 nodes.\n"));

@@ -31,7 +31,8 @@ fn hostlists_agree_with_slurms() {
     let mut random = fastrand::Rng::with_seed(8);
     let range = |random: &mut fastrand::Rng| {
         let (low, width) = (random.u32(0..120), random.usize(0..5));
-        [format!("{low:0width$}"), format!("{low:0width$}-{:0width$}", low + random.u32(0..12))][random.usize(0..2)].clone()
+        [format!("{low:0width$}"), format!("{low:0width$}-{:0width$}", low + random.u32(0..12))][random.usize(0..2)]
+            .clone()
     };
     for _ in 0..200 {
         let item = |random: &mut fastrand::Rng| {

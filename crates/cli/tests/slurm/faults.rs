@@ -7,7 +7,9 @@ use crate::site::{assert_says, site};
 #[test]
 fn a_kill_between_update_and_release_loses_nothing() {
     let site = site!(Layout::of(&[2, 3]));
-    site.intercept(r#"[[ $* == *ReqNodeList=n* ]] && touch pinned; [[ $1 == release && -e pinned ]] && kill -9 $PPID && exit 1"#);
+    site.intercept(
+        r#"[[ $* == *ReqNodeList=n* ]] && touch pinned; [[ $1 == release && -e pinned ]] && kill -9 $PPID && exit 1"#,
+    );
     let job = site.submit(2, "required=leaf", "");
     site.steer("");
     site.told(&job, "stage=released");
@@ -21,7 +23,9 @@ fn a_kill_between_update_and_release_loses_nothing() {
 #[test]
 fn a_placer_that_is_killed_after_every_write_still_gets_there() {
     let site = site!(Layout::of(&[3, 3]));
-    site.intercept(r#"case $1 in hold) ;; update|release|requeuehold|create|delete) $real "$@"; kill -9 $PPID; exit;; esac"#);
+    site.intercept(
+        r#"case $1 in hold) ;; update|release|requeuehold|create|delete) $real "$@"; kill -9 $PPID; exit;; esac"#,
+    );
     let run = "PATH=$PWD/first:$PATH closeranks slurm run --interval 100ms --spares 1@leaf";
     site.sh(&format!("while true; do {run} || echo killed; done >> closeranks.log 2>&1 &"));
     site.fill("n004", "");
@@ -69,14 +73,16 @@ fn names_and_comments_are_only_text() {
     site.steer("");
     let nasty = "$(touch pwned) `touch pwned` |;'\"\n7|PENDING| JobId=1 {v1 stage=left} \u{1b}[31m é";
     let submit = |comment: String| {
-        let script = "sbatch --parsable --hold --gres=gpu:4 -J \"$0\" --comment=\"$1\" -o /dev/null --wrap 'sleep 3000'";
+        let script =
+            "sbatch --parsable --hold --gres=gpu:4 -J \"$0\" --comment=\"$1\" -o /dev/null --wrap 'sleep 3000'";
         let ran = site.command(script).args([nasty, &comment]).output().unwrap();
         String::from_utf8(ran.stdout).unwrap().trim().to_owned()
     };
-    let (sound, unsound) = (submit(format!("closeranks: required=leaf # {nasty}")), submit(format!("closeranks: {nasty}")));
+    let (sound, unsound) =
+        (submit(format!("closeranks: required=leaf # {nasty}")), submit(format!("closeranks: {nasty}")));
     site.nodes_of(&sound);
     site.told(&unsound, "stage=invalid");
-    site.sh(&format!("scontrol update JobId={unsound} AdminComment+=ticket-7 Comment=closeranks:"));
+    site.sh(&format!("scontrol update JobId={unsound} AdminComment=ticket-7 Comment=closeranks:"));
     site.nodes_of(&unsound);
     assert!(site.told(&unsound, "stage=released").contains("ticket-7"));
     assert!(!site.dir().join("pwned").exists());

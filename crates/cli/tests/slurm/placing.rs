@@ -14,7 +14,11 @@ fn a_job_waits_for_one_leaf_and_another_starts_in_segments() {
 
     let whole = site.submit(4, "required=leaf", "");
     site.told(&whole, "It needs 4 nodes in one leaf, and the best leaf (r0) has room for 3");
-    assert_says(site.try_sh(&format!("closeranks why {whole}")), 1, &["is waiting", "7 would fit if it could be split"]);
+    assert_says(
+        site.try_sh(&format!("closeranks why {whole}")),
+        1,
+        &["is waiting", "7 would fit if it could be split"],
+    );
     let by_switches = site.submit(4, "", "--switches=1");
     site.told(&by_switches, "in one leaf");
     let wide = site.submit(7, "", "--switches=2");
@@ -62,9 +66,11 @@ fn each_kind_of_request_is_met_or_left_to_slurm() {
     site.told(&plain("-N3 --exclusive"), "needs 3 nodes");
     site.clear();
 
-    for (flags, why) in [("-N2 --contiguous", "contiguous"), ("-w n006", "names its own nodes"), ("-N2 -C '[r0|r1]'", "constraint")] {
+    for (flags, why) in
+        [("-N2 --contiguous", "contiguous"), ("-w n006", "names its own nodes"), ("-N2 -C '[r0|r1]'", "constraint")]
+    {
         let id = plain(flags);
-        assert!(site.told(&id, "left to Slurm").contains(why));
+        assert!(site.told(&id, "Left to Slurm").contains(why));
         site.nodes_of(&id);
     }
 }
@@ -107,10 +113,11 @@ fn slurms_priority_decides_and_time_limits_let_short_jobs_through() {
     let large = site.submit(2, "", "");
     site.told(&large, "stage=reserved");
     site.kill_placer();
-    let (long, short) = (site.submit(1, "", "--time=600"), site.submit(1, "", "--time=10"));
+    let long = site.submit(1, "", "--time=600");
     site.steer("--reserve-after 0s");
+    assert!(site.told(&long, &format!("reserved for job root/{large}")).contains("With a time limit that ends by"));
+    let short = site.submit(1, "", "--time=10");
     assert_eq!(site.nodes_of(&short), "n002");
-    site.told(&long, &format!("root/{large}"));
     site.sh(&format!("scancel {running} {short}"));
     assert_eq!(site.nodes_of(&large), "n[001-002]");
 }
@@ -125,6 +132,11 @@ fn ranks_follow_the_plan_where_host_names_would_not() {
     site.steer("--fabric wiring.csv");
     site.sh("sbatch --hold -N4 -n8 --gres=gpu:4 --comment='closeranks: segments=2@leaf' job.sh");
     site.wait_for("the job to end", || site.dir().join("done").exists());
-    assert_eq!(site.sh("cut -d' ' -f2 ranks | xargs"), "n001 n001 n003 n003 n002 n002 n004 n004", "{}", site.sh("cat slurm-1.out"));
+    assert_eq!(
+        site.sh("cut -d' ' -f2 ranks | xargs"),
+        "n001 n001 n003 n003 n002 n002 n004 n004",
+        "{}",
+        site.sh("cat slurm-1.out")
+    );
     assert_eq!(site.sh("grep n002 flags"), "n002 --nnodes=4 --node-rank=2 --master-addr=n001");
 }

@@ -46,7 +46,9 @@ fn a_failed_node_is_replaced_by_a_spare_in_the_same_rank() {
 fn only_a_movable_job_that_can_be_requeued_is_moved() {
     let site = site!(Layout::of(&[2, 2]));
     site.steer("");
-    for (rules, flags, moves) in [("", "", false), ("disruption=movable", "--no-requeue", false), ("disruption=movable", "", true)] {
+    for (rules, flags, moves) in
+        [("", "", false), ("disruption=movable", "--no-requeue", false), ("disruption=movable", "", true)]
+    {
         site.fill("n003", "");
         let gap = site.fill("n[002,004]", "");
         let small = site.submit(1, rules, flags);

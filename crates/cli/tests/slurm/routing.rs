@@ -13,16 +13,18 @@ fn a_whole_partition_is_routed_and_its_users_cannot_undo_that() {
     let settings = ["JobSubmitPlugins=lua", "CliFilterPlugins=lua", "PartitionName=other Nodes=n003"];
     let files = vec![("job_submit.lua".into(), submit), ("cli_filter.lua".into(), filter.into())];
     let site = site!(Layout { settings: settings.map(String::from).into(), files, ..Layout::of(&[3, 2, 2]) });
-    let sbatch = |flags: &str| site.sh(&format!("{USER} sbatch --parsable -o /dev/null --gres=gpu:4 --wrap 'sleep 3000' {flags}"));
+    let sbatch = |flags: &str| {
+        site.sh(&format!("{USER} sbatch --parsable -o /dev/null --gres=gpu:4 --wrap 'sleep 3000' {flags}"))
+    };
     let outside = sbatch("-p other");
     assert_eq!([site.nodes_of(&outside), site.field(&outside, "Comment")], ["n003", "(null)"]);
     site.steer("");
 
     let placed = sbatch("--comment='my run'");
-    site.told(&placed, "placed on n001");
+    site.told(&placed, "Placed on n001");
     assert_eq!(site.field(&placed, "Comment"), "closeranks: # my run");
     let segmented = sbatch("-N3 --segment=3");
-    site.told(&segmented, "of up to 3 nodes, each in one leaf");
+    site.told(&segmented, "needs 3 nodes in one leaf");
     for change in ["ReqNodeList=n[004-006]", "Comment=mine", "StartTime=now"] {
         let refusal = site.try_sh(&format!("{USER} scontrol update JobId={segmented} {change}"));
         assert_says(refusal, 1, &["closeranks places this job"]);

@@ -12,9 +12,9 @@ fn report(site: &Site, arguments: &str) -> Value {
 
 #[test]
 fn a_site_can_try_it_and_nothing_is_written() {
-    let site = site!(Layout::of(&[3, 3]));
+    let site = site!(Layout::of(&[3, 1, 3]));
     site.intercept(r#"[[ " $* " == *" show "* ]] || touch written"#);
-    let split = site.fill("n[003-004]", "--time=60");
+    let split = site.fill("n[003,005]", "--time=60");
     let (fits, waits) = (site.sbatch("--hold -N2 --gres=gpu:4"), site.submit(3, "required=leaf", ""));
 
     let plan = report(&site, "plan");
@@ -25,16 +25,16 @@ fn a_site_can_try_it_and_nothing_is_written() {
     assert_says(site.try_sh("closeranks plan --slurm -p q"), 2, &["no partition `q`", "--partition: p"]);
 
     let audit = report(&site, "audit");
-    assert_eq!(json!([audit["jobs"][0]["name"], audit["jobs"][0]["nodes"]]), json!([split, ["n003", "n004"]]));
+    assert_eq!(json!([audit["jobs"][0]["name"], audit["jobs"][0]["nodes"]]), json!([split, ["n003", "n005"]]));
     assert_eq!(audit["fragmentation"]["racks"]["lost"], 1);
 
     // This cluster has no accounting database.
     let history = "JobID|Submit|Start|End|ElapsedRaw|AllocTRES|NNodes|TimelimitRaw\n\
         1|1700000000|1700000000|1700003600|3600|cpu=8,gres/gpu=8,node=2|2|60\n\
-        2|1700000100|1700003600|1700005400|1800|cpu=24,gres/gpu=24,node=6|6|60";
+        2|1700000100|1700003600|1700005400|1800|cpu=28,gres/gpu=28,node=7|7|60";
     site.sh(&format!("printf '#!/bin/sh\\necho \"%s\"' '{history}' > first/sacct; chmod +x first/sacct"));
     let run = report(&site, "simulate --policy closeranks")["runs"][0].take();
     assert_eq!([&run["jobs"], &run["finished"]], [2, 2]);
-    assert!(run["p99_wait_s"].as_f64().unwrap() > 3000.0, "the second job needs all six nodes: {run}");
+    assert!(run["p99_wait_s"].as_f64().unwrap() > 3000.0, "the second job needs all seven nodes: {run}");
     assert!(!site.dir().join("written").exists());
 }

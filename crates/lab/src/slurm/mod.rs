@@ -78,7 +78,7 @@ impl Layout {
              SlurmctldPidFile={HOME}/slurmctld.pid\nSlurmdSpoolDir={HOME}/spool/%n\nSlurmdPidFile={HOME}/spool/%n.pid\n\
              ProctrackType=proctrack/pgid\nTaskPlugin=task/none\nMpiDefault=none\nSelectType=select/cons_tres\n\
              SelectTypeParameters=CR_Core_Memory\nDefMemPerCPU=100\nGresTypes=gpu\nSlurmdParameters=config_overrides\n\
-             ReturnToService=2\nSchedulerParameters=batch_sched_delay=0\nTopologyPlugin=topology/{}\n\
+             ReturnToService=1\nSchedulerParameters=batch_sched_delay=0\nTopologyPlugin=topology/{}\n\
              {nodes}PartitionName=p Nodes=ALL Default=YES MaxTime=INFINITE\n{}\n",
             if self.has_blocks { "block" } else { "tree" },
             self.settings.join("\n")
@@ -162,7 +162,7 @@ impl Drop for Slurm {
             let jobs = "timeout 5 squeue -r -O 'JobArrayID:|,State:|,Reason:|,NodeList:|,admin_comment:'";
             eprintln!("---- jobs\n{}", self.try_sh(jobs).1);
             for log in ["slurmctld.log", "closeranks.log"] {
-                eprintln!("---- end of {log}\n{}", tail(&self.dir.path().join(log), 15));
+                eprintln!("---- end of {log}\n{}", tail(&self.dir.path().join(log), 8));
             }
         }
         self.init.kill();

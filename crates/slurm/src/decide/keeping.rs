@@ -30,7 +30,7 @@ impl<'a> Decider<'a> {
         let leaving =
             BTreeSet::from_iter(cases.iter().filter(is_leaving).flat_map(|case| case.job.nodes.iter().cloned()));
         let (mut rest, mut broken) = (Vec::new(), Vec::new());
-        for mut case in cases {
+        for case in cases {
             let has_nodes = matches!(case.note.stage, Stage::Released | Stage::Promised | Stage::Moving);
             match case.job.state {
                 JobState::Running => rest.extend(self.watch(case)),
@@ -40,11 +40,10 @@ impl<'a> Decider<'a> {
                     rest.push(case)
                 }
                 JobState::Pending if case.note.stage == Stage::Released && case.was_requeued() => broken.push(case),
-                JobState::Pending => {
-                    if !self.honour(&mut case, &leaving) {
-                        rest.push(case);
-                    }
-                }
+                JobState::Pending if self.honour(&case, &leaving) => {}
+                // It was requeued before its node was seen to have failed.
+                JobState::Pending if case.note.stage == Stage::Released && case.job.restarts > 0 => broken.push(case),
+                JobState::Pending => rest.push(case),
             }
         }
         rest.extend(broken.into_iter().filter(|case| !self.repair(case)));
@@ -62,7 +61,7 @@ impl<'a> Decider<'a> {
                 self.set_aside(&case);
             }
             Stage::Moving if !case.was_requeued() => {
-                let stays = note.at(Stage::Released, "it could not be requeued, so it stays where it is.");
+                let stays = note.at(Stage::Released, "It could not be requeued, so it stays where it is.");
                 tell(Action::Tell, Note { nodes: job.nodes.clone(), ..stays });
             }
             Stage::Astray => {}
@@ -99,7 +98,7 @@ impl<'a> Decider<'a> {
     }
 
     /// Gives a waiting job the nodes of its note, or keeps them for it. False if it has lost them.
-    fn honour(&mut self, case: &mut Case<'a>, leaving: &BTreeSet<Name>) -> bool {
+    fn honour(&mut self, case: &Case<'a>, leaving: &BTreeSet<Name>) -> bool {
         let (job, gang, nodes) = (case.job, case.gang(&self.picture), case.note.nodes.clone());
         let waited = self.now - case.note.since.unwrap_or(0);
         let lacking = Vec::from_iter(nodes.iter().filter(|node| !self.picture.has_room(node, &gang.members[0].shape)));
@@ -120,8 +119,10 @@ impl<'a> Decider<'a> {
             return true;
         }
         self.picture.bind(gang, &nodes);
-        if !is_out {
-            self.start(case, if case.note.stage == Stage::Moving { "moved to" } else { "placed on" }, nodes);
+        if !is_out && case.note.stage == Stage::Released && waited < self.options.start_within / 2 {
+            self.orders.push(Order { job, action: Action::Start, note: case.note.clone() });
+        } else if !is_out {
+            self.start(case, if case.note.stage == Stage::Moving { "Moved to" } else { "Placed on" }, nodes);
         }
         true
     }
@@ -151,7 +152,7 @@ impl<'a> Decider<'a> {
             return false;
         }
         self.placements.extend(plan.placements);
-        self.start(case, "restarted on", nodes);
+        self.start(case, "Restarted on", nodes);
         true
     }
 }

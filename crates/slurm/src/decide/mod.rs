@@ -132,7 +132,7 @@ impl<'a> Case<'a> {
     }
 
     fn leave(&self, why: &str) -> Order<'a> {
-        let note = Note { is_parked: false, ..self.note.at(Stage::Left, format!("left to Slurm, because {why}.")) };
+        let note = Note { is_parked: false, ..self.note.at(Stage::Left, format!("Left to Slurm, because {why}.")) };
         Order { job: self.job, action: Action::HandBack, note }
     }
 

@@ -35,7 +35,7 @@ impl<'a> Decider<'a> {
             if let Some(reason) = bar.as_ref().filter(|_| self.mode == Mode::Steer) {
                 self.wait(&case, reason, None);
             } else if is_unweighed {
-                let note = Note { is_parked: true, ..case.note.at(Stage::Waiting, "it is new.") };
+                let note = Note { is_parked: true, ..case.note.at(Stage::Waiting, "It is new.") };
                 self.orders.push(Order { job: case.job, action: Action::Park, note });
             } else {
                 self.enter(&case, bar);
@@ -141,8 +141,7 @@ impl<'a> Decider<'a> {
         let (id, nodes) = (&placement.gang, nodes_of(&placement));
         let Some((case, gang)) = open.get(id).zip(self.picture.world.gang(id).cloned()) else { return };
         if let Some(most) = self.picture.most_leaves(case.job).filter(|&most| self.leaves(&nodes) > most) {
-            let what =
-                format!("room under {}, as --switches asks", counted(most as u64, "switch").replace("hs", "hes"));
+            let what = format!("room under {}, as --switches asks", counted(most as u64, "switch"));
             return self.block(id, Reason::Awaiting { culprit: Name::default(), what });
         }
         // A job of Slurm's does not grow.
@@ -150,7 +149,7 @@ impl<'a> Decider<'a> {
         let bound = self.picture.world.gang(id).cloned().unwrap_or(gang);
         self.picture.world.set_gang(crate::picture::resized(bound, nodes.len()));
         if let Some(case) = open.remove(id) {
-            self.start(&case, "placed on", nodes);
+            self.start(&case, "Placed on", nodes);
         }
         self.placements.push(placement);
     }
@@ -174,8 +173,8 @@ impl<'a> Decider<'a> {
         for victim in &clearing.victims {
             let Some(case) = open.remove(&victim.gang) else { continue };
             let (home, text) = match &victim.home {
-                Some(home) => (home, format!("it is being moved, to make room for job {}.", id.name)),
-                None => (&clearing.placement, "it is being moved to a faster placement.".into()),
+                Some(home) => (home, format!("It is being moved, to make room for job {}.", id.name)),
+                None => (&clearing.placement, "It is being moved to a faster placement.".into()),
             };
             let note = Note { moved: Some(self.now), ..self.giving(&case, Stage::Moving, text, nodes_of(home)) };
             self.orders.push(Order { job: case.job, action: Action::Requeue, note });

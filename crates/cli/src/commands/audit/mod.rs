@@ -14,21 +14,25 @@ use std::path::PathBuf;
 use closeranks_cost::{Gpu, LayoutSpec};
 use closeranks_engine::Millis;
 use closeranks_manifests::Index;
+use closeranks_slurm::{Picture, TOPOLOGY};
 use serde::Serialize;
 
 use self::hosts::Hosts;
 use super::cluster::Login;
 use super::output::Output;
 use super::plan::Format;
+use super::slurm;
 use super::survey::Time;
 use crate::{Error, Verdict, print, print_json};
 
 #[derive(clap::Args)]
 #[group(id = "audit")]
+#[command(mut_group("partition-flags", |flags| flags.requires("slurm")))]
 #[command(after_help = "\
 Examples:
   closeranks audit
   kubectl get nodes,pods,jobs -A -o json | closeranks audit -f - --html audit.html
+  closeranks audit --slurm --partition gpu
   closeranks audit --fabric topology.conf
   closeranks audit --nccl-log train.log
   closeranks audit --live --nccl-tests all_reduce.txt
@@ -45,6 +49,9 @@ pub struct Arguments {
     /// Read the cluster too, to learn where the hosts in logs and benchmarks are
     #[arg(long)]
     live: bool,
+    /// Read a Slurm partition in place of a Kubernetes cluster
+    #[arg(long, conflicts_with_all = ["named", "files", "live", "login", "topology"])]
+    slurm: bool,
     /// Take the levels from these files, in any format that `topology import` reads. No node is labelled
     #[arg(long, value_name = "FILE", num_args = 1..)]
     fabric: Vec<PathBuf>,
@@ -74,6 +81,8 @@ pub struct Arguments {
     html: Option<PathBuf>,
     #[command(flatten)]
     login: Login,
+    #[command(flatten)]
+    partition: slurm::Partition,
 }
 
 impl Arguments {
@@ -109,11 +118,14 @@ fn assumption(text: &str) -> Result<jobs::Assumption, String> {
 
 pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     let now = arguments.now.unwrap_or_else(jiff::Timestamp::now).as_millisecond();
-    let mut index = cluster::load(arguments, now)?;
-    let (cluster, hosts) = index.as_mut().map(|index| audit_cluster(index, arguments, now)).transpose()?.unzip();
+    let mut index = if arguments.slurm { None } else { cluster::load(arguments, now)? };
+    let audited = index.as_mut().map(|index| audit_cluster(index, arguments, now));
+    let (cluster, hosts) =
+        audited.or_else(|| arguments.slurm.then(|| audit_slurm(arguments, now))).transpose()?.unzip();
     let (hosts, dumps) = (hosts.flatten(), arguments.dumps());
     let files = [&dumps[..], &arguments.fabric, &arguments.nccl_log, &arguments.nccl_tests].concat();
-    let live = (cluster.is_some() && dumps.is_empty()).then(|| "the cluster of the kubeconfig".to_owned());
+    let live = if arguments.slurm { "Slurm" } else { "the cluster of the kubeconfig" };
+    let live = (cluster.is_some() && dumps.is_empty()).then(|| live.to_owned());
     let named =
         |file: &PathBuf| if file.as_os_str() == "-" { "standard input".into() } else { file.display().to_string() };
     let report = Report {
@@ -163,6 +175,14 @@ fn audit_cluster(
     cluster.notes.extend(notes.into_iter().chain(left_out));
     let pods = index.pods().filter_map(|pod| Some((&pod.key.name, pod.holder()?)));
     Ok((cluster, Hosts::of(&world, &topology, pods)))
+}
+
+fn audit_slurm(arguments: &Arguments, now: Millis) -> Result<(jobs::Cluster, Option<Hosts>), Error> {
+    let options = arguments.partition.options(&arguments.fabric)?;
+    let (site, snapshot) = slurm::look(&options)?;
+    let (world, topology) = (Picture::of(&site, &snapshot, &options, now)?.world, TOPOLOGY.into());
+    let cluster = jobs::audit(&world, &topology, world.gangs().cloned().collect(), &arguments.assume, now);
+    Ok((cluster, Hosts::of(&world, &topology, std::iter::empty())))
 }
 
 /// Each file's name, and its text without what a terminal has added.

@@ -24,7 +24,8 @@ use summary::Summary;
 pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     let setup = setup::prepare(arguments)?;
     let manifests = || arguments.machines.files.iter().chain(&arguments.sharing.queues);
-    let inputs = || arguments.trace.iter().chain(&arguments.failures.faults).chain(&arguments.fabric).chain(manifests());
+    let inputs =
+        || arguments.trace.iter().chain(&arguments.failures.faults).chain(&arguments.fabric).chain(manifests());
     // A path that cannot be written should fail before the replays, not after them.
     let mut events = arguments.events.as_deref().map(|path| Output::create(path, inputs())).transpose()?;
     let page = arguments.html.as_deref().map(|path| Output::create(path, inputs())).transpose()?;

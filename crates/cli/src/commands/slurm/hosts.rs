@@ -29,7 +29,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     // The id of an array's last task is also that of the whole array.
-    let task = env::var("SLURM_ARRAY_JOB_ID").and_then(|array| Ok(format!("{array}_{}", env::var("SLURM_ARRAY_TASK_ID")?)));
+    let task =
+        env::var("SLURM_ARRAY_JOB_ID").and_then(|array| Ok(format!("{array}_{}", env::var("SLURM_ARRAY_TASK_ID")?)));
     let id = arguments.job.clone().or(task.ok()).or_else(|| env::var("SLURM_JOB_ID").ok());
     let job = super::find(&id.ok_or_else(|| Error::Usage("this is no job's script; name a job with --job".into()))?)?;
     if job.nodes.is_empty() {
@@ -42,7 +43,8 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     });
     if arguments.torchrun {
         let own = env::var("SLURMD_NODENAME").ok().and_then(|own| hosts.iter().position(|host| **host == own));
-        let rank = own.ok_or_else(|| Error::Usage("--torchrun must run on one of the job's nodes, under srun".into()))?;
+        let rank =
+            own.ok_or_else(|| Error::Usage("--torchrun must run on one of the job's nodes, under srun".into()))?;
         print(&format!("--nnodes={} --node-rank={rank} --master-addr={}\n", hosts.len(), hosts[0]))?;
         return Ok(Verdict::Fine);
     }

@@ -24,14 +24,18 @@ pub fn run(flags: (&Partition, &Steering), settings: Settings, now: Millis, form
     report.predict(|id| decision.world.predict(id));
     report.spares = decision.spares;
     report.warnings.extend(decision.orders.iter().filter_map(|order| match order.action {
-        Action::HandBack => Some(format!("job {} would be {}", order.job.id, order.note.text)),
-        Action::Requeue => Some(format!("job {} would be requeued onto {}", order.job.id, hostlist::compress(&order.note.nodes))),
+        Action::HandBack => Some(format!("job {}: {}", order.job.id, order.note.text)),
+        Action::Requeue => {
+            Some(format!("job {} would be requeued onto {}", order.job.id, hostlist::compress(&order.note.nodes)))
+        }
         _ => None,
     }));
     warn(report.warnings.clone());
     match format {
         Format::Json => print_json(&report)?,
-        format => print(&render::plan(&report, &decision.world, Some(TOPOLOGY.into()), "NODES", format == Format::Wide))?,
+        format => {
+            print(&render::plan(&report, &decision.world, Some(TOPOLOGY.into()), "NODES", format == Format::Wide))?
+        }
     }
     Ok(if report.workloads.iter().any(|workload| workload.state.is_stuck()) { Verdict::Found } else { Verdict::Fine })
 }

@@ -62,7 +62,9 @@ impl Claim {
         let file = file.map_err(|why| fail(format!("{why}\nhint: run as root, or name another file with --lock")))?;
         match file.try_lock() {
             Ok(()) => Ok(file),
-            Err(TryLockError::WouldBlock) => Err(fail("`closeranks slurm run` is steering this partition; stop it first".into())),
+            Err(TryLockError::WouldBlock) => {
+                Err(fail("`closeranks slurm run` is steering this partition; stop it first".into()))
+            }
             Err(TryLockError::Error(why)) => Err(fail(why.to_string())),
         }
     }
@@ -97,11 +99,13 @@ pub fn release(claim: &Claim) -> Result<Verdict, Error> {
     crate::commands::run::start_logging(LevelFilter::WARN);
     let site = Site::read(&claim.partition.options(&[])?)?;
     let _lock = claim.lock(&site.partition)?;
-    match closeranks_slurm::hand_back(&site)? {
+    match closeranks_slurm::hand_back(&site, now())? {
         (done, 0) => complain(BOLD, "done", &format!("handed {} back to Slurm", counted(done as u64, "job"))),
         (done, left) => {
             let all = done + left;
-            return Err(Error::Usage(format!("only {done} of {all} jobs were handed back\nhint: run this again for the rest")));
+            return Err(Error::Usage(format!(
+                "only {done} of {all} jobs were handed back\nhint: run this again for the rest"
+            )));
         }
     }
     Ok(Verdict::Fine)

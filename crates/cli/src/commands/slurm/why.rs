@@ -5,8 +5,8 @@ use closeranks_slurm::{JobState, MARK, Note, Stage};
 use serde_json::json;
 
 use crate::commands::plan::Format;
-use crate::render::words::hanging;
 use crate::render::BOLD;
+use crate::render::words::hanging;
 use crate::{Error, Verdict, print, print_json};
 
 pub fn is_meant(name: &str) -> bool {
@@ -30,7 +30,9 @@ pub fn run(id: &str, format: Format) -> Result<Verdict, Error> {
         None if job.is_held() && job.comment.starts_with(MARK) => {
             "closeranks has not seen it yet. If that lasts, check that `closeranks slurm run` is running.".into()
         }
-        None if waits => format!("It is not closeranks' to place: that takes --hold and a comment that begins with `{MARK}`. {slurms}"),
+        None if waits => format!(
+            "It is not closeranks' to place: that takes --hold and a comment that begins with `{MARK}`. {slurms}"
+        ),
         None => format!("Slurm placed it, on {}.", hostlist::compress(&job.nodes)),
     };
     if format == Format::Json {
