@@ -1,6 +1,7 @@
 //! The node labels by which clouds and tools describe a network, and the levels that they imply.
 
 use closeranks_engine::{Labels, Level, Link, Topology};
+use rustc_hash::FxHashMap;
 
 const GEOGRAPHY: [(&str, &str); 2] =
     [("region", "topology.kubernetes.io/region"), ("zone", "topology.kubernetes.io/zone")];
@@ -71,7 +72,7 @@ pub(crate) fn names_switch(label: &str) -> bool {
 }
 
 /// How many nodes carry each well-known label.
-pub struct LabelCounts(Vec<(&'static str, usize)>);
+pub struct LabelCounts(FxHashMap<&'static str, usize>);
 
 impl Default for LabelCounts {
     fn default() -> Self {
@@ -83,16 +84,16 @@ impl Default for LabelCounts {
 impl LabelCounts {
     /// Counts a node in, or out if `change` is -1.
     pub fn count(&mut self, labels: &Labels, change: isize) {
-        for (_, nodes) in
-            self.0.iter_mut().filter(|(label, _)| labels.get(label).is_some_and(|value| !value.is_empty()))
-        {
-            *nodes = nodes.saturating_add_signed(change);
+        for (label, _) in labels.iter().filter(|(_, value)| !value.is_empty()) {
+            if let Some(nodes) = self.0.get_mut(&**label) {
+                *nodes = nodes.saturating_add_signed(change);
+            }
         }
     }
 
     /// Two writers' switches need not nest in each other, so only the writer that labels the most nodes is used.
     pub fn topology(&self) -> Topology {
-        let nodes = |label: &str| self.0.iter().find(|(known, _)| *known == label).map_or(0, |&(_, nodes)| nodes);
+        let nodes = |label: &str| self.0.get(label).copied().unwrap_or(0);
         let coverage = |fabric: &&[(&str, &str)]| fabric.iter().map(|(_, label)| nodes(label)).max();
         let fabric = FABRICS.into_iter().rev().max_by_key(coverage).unwrap_or_default();
         let present: Vec<_> = GEOGRAPHY.iter().chain(fabric).filter(|(_, label)| nodes(label) > 0).collect();

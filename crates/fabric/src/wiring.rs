@@ -178,19 +178,19 @@ impl Wiring {
             .for_each(|&leaf| hosts[leaf as usize] += 1);
         let mut above = vec![Vec::new(); hosts.len()];
         for &(from, to) in &self.links {
-            above[to as usize].push(from as usize);
-            above[from as usize].extend((!self.is_directed).then_some(to as usize));
+            above[to as usize].push(from);
+            above[from as usize].extend((!self.is_directed).then_some(to));
         }
         // A management server is often plugged into a spine, which does not make that a leaf.
         let is_spine = |at: usize| {
-            !self.is_directed && above[at].iter().filter(|&&other| hosts[other] > 2 * hosts[at]).count() > 1
+            !self.is_directed && above[at].iter().filter(|&&other| hosts[other as usize] > 2 * hosts[at]).count() > 1
         };
         let leaves = Vec::from_iter((0..hosts.len()).filter(|&at| hosts[at] > 0 && !is_spine(at)));
         let mut tiers = vec![None; hosts.len()];
         leaves.iter().for_each(|&leaf| tiers[leaf] = Some(0));
         let mut next = std::collections::VecDeque::from_iter(leaves.iter().map(|&leaf| (leaf, 0)));
         while let Some((at, tier)) = next.pop_front() {
-            for &other in &above[at] {
+            for other in above[at].iter().map(|&other| other as usize) {
                 if tiers[other].is_none() {
                     tiers[other] = Some(tier + 1);
                     next.push_back((other, tier + 1));
@@ -204,7 +204,7 @@ impl Wiring {
     }
 
     /// Where links have a direction, a switch is above the highest that it lists. In a cycle its distance has to do.
-    fn raise(&self, tiers: &mut [Option<usize>], above: &[Vec<usize>], mut ready: Vec<usize>, notes: &mut Vec<String>) {
+    fn raise(&self, tiers: &mut [Option<usize>], above: &[Vec<u32>], mut ready: Vec<usize>, notes: &mut Vec<String>) {
         let mut awaited = vec![0usize; tiers.len()];
         self.links
             .iter()
@@ -212,7 +212,7 @@ impl Wiring {
             .for_each(|link| awaited[link.0 as usize] += 1);
         ready.retain(|&leaf| awaited[leaf] == 0);
         while let Some(at) = ready.pop() {
-            for &parent in &above[at] {
+            for parent in above[at].iter().map(|&parent| parent as usize) {
                 tiers[parent] = tiers[parent].max(tiers[at].map(|tier| tier + 1));
                 awaited[parent] -= 1;
                 ready.extend((awaited[parent] == 0).then_some(parent));

@@ -86,12 +86,12 @@ pub fn compare(declared: &Fabric, found: &Fabric, cover: Cover) -> Difference {
         found.nodes.iter().zip(&pairs).map(|(node, pair)| pair.map_or(&node.name, |at| &declared.nodes[at].name)),
     );
     // What was declared with the same oddity is meant to have it.
-    let accepted = rustc_hash::FxHashSet::from_iter(cabling::oddities(
-        declared,
-        &Vec::from_iter(declared.nodes.iter().map(|node| &node.name)),
-    ));
     let mut odd = cabling::oddities(found, &called);
-    odd.retain(|drift| !accepted.contains(drift));
+    if !odd.is_empty() {
+        let names = Vec::from_iter(declared.nodes.iter().map(|node| &node.name));
+        let accepted = rustc_hash::FxHashSet::from_iter(cabling::oddities(declared, &names));
+        odd.retain(|drift| !accepted.contains(drift));
+    }
     let told = rustc_hash::FxHashSet::from_iter(
         odd.iter().chain(&difference.drift).map(|drift| (drift.kind, drift.node.clone())),
     );

@@ -28,7 +28,9 @@ const RATES: [(&str, u16); 9] = [
 /// In the description that an adapter has until its host sets one.
 const MAKERS: [&str; 5] = ["Mellanox Technologies", "ConnectX", "QLogic Infiniband", "BlueField", "Intel Omni"];
 
+/// Packed, since a large fabric has over a million.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[repr(Rust, packed(2))]
 pub(super) struct End {
     pub device: u32,
     pub port: u16,
@@ -174,6 +176,7 @@ impl<'a> Subnet<'a> {
             .hosts
             .iter_mut()
             .for_each(|(node, _)| node.cables.sort_by(|a, b| (&a.adapter, &a.switch).cmp(&(&b.adapter, &b.switch))));
+        trunks.shrink_to_fit();
         wiring.links = trunks.iter().map(|trunk| (trunk.0, trunk.1)).collect();
 
         let ports = tally(wiring.hosts.iter().flat_map(|(_, leaves)| leaves).chain(&wiring.other_leaves));
@@ -233,7 +236,8 @@ impl<'a> Device<'a> {
     fn adapter(&self) -> Adapter<'a> {
         let text = self.description.unwrap_or_default();
         let (host, name) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-        let is_makers = MAKERS.iter().any(|maker| text.contains(maker));
+        let is_makers =
+            MAKERS.iter().any(|maker| text.as_bytes().contains(&maker.as_bytes()[0]) && text.contains(maker));
         if text.ends_with("Aggregation Node") {
             Adapter::Aggregation
         } else if is_makers || ["", "localhost", "localhost.localdomain"].contains(&host) {
