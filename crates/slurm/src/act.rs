@@ -28,7 +28,7 @@ pub(crate) fn carry_out<'o, 'a>(orders: &'o [Order<'a>], now: Millis) -> Result<
     let mut orders = Vec::from_iter(orders);
     if orders.iter().any(|order| needs_hold(order)) {
         each("hold", orders.iter().filter(|order| needs_hold(order)).map(|order| order.job));
-        let all = jobs::list(&["--all"], false)?;
+        let all = jobs::list(&["--all"], &[])?;
         let is_safe = |job: &&Job| job.priority == 0 && job.state != JobState::Running;
         let held = BTreeSet::from_iter(all.iter().filter(is_safe).map(|job| (&job.id, job.restarts)));
         // A job that started just before the hold would otherwise be held if it is ever requeued.

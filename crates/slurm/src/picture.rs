@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use crate::ask::{Ask, Largest, SLOTS};
 use crate::comment::Rules;
 use crate::read::{self, Job, JobState, Site, Snapshot};
-use crate::{Error, Options, features, spares};
+use crate::{Error, GPUS, Options, features, spares};
 
 /// The name of the one topology.
 pub const TOPOLOGY: &str = "default";
@@ -80,7 +80,7 @@ impl<'a> Picture<'a> {
 
     /// A node's own account says what is in use. Its jobs share that out, so that it is known when it will be free.
     fn add_load(&mut self) {
-        let mut rest = FxHashMap::from_iter(self.snapshot.nodes.iter().map(|node| (&node.name, node.used.clone())));
+        let mut rest = FxHashMap::from_iter(self.snapshot.nodes.iter().map(|node| (&node.name, node.load())));
         for job in self.snapshot.jobs.iter().filter(|job| job.state == JobState::Running) {
             let nodes = Vec::from_iter(job.nodes.iter().filter(|node| rest.contains_key(node)).cloned());
             let rules = Rules::read(&job.comment).unwrap_or_default();
@@ -95,9 +95,7 @@ impl<'a> Picture<'a> {
                 let Some(rest) = rest.get_mut(node) else { continue };
                 let mut taken = member.shape.requests.clone();
                 if taken.get(POD_SLOTS) == SLOTS {
-                    taken.raise_to(
-                        &rest.iter().filter(|it| it.0.contains('/')).map(|(it, n)| (it.clone(), n)).collect(),
-                    );
+                    taken.raise_to(&Resources::from_iter([(GPUS, rest.get(GPUS))]));
                 }
                 for (name, amount) in taken.clone().real().filter(|(name, _)| ***name != *POD_SLOTS) {
                     taken.set(name, if is_settled { amount.min(rest.get(name)) } else { amount });

@@ -46,20 +46,23 @@ fn a_failed_node_is_replaced_by_a_spare_in_the_same_rank() {
 fn only_a_movable_job_that_can_be_requeued_is_moved() {
     let site = site!(Layout::of(&[2, 2]));
     site.steer("");
-    for (rules, flags, moves) in
-        [("", "", false), ("disruption=movable", "--no-requeue", false), ("disruption=movable", "", true)]
-    {
+    for (rules, flags, moves) in [
+        ("", "", false),
+        ("disruption=movable", "--no-requeue", false),
+        ("disruption=movable", "", true),
+        ("disruption=movable", "--exclusive", true),
+    ] {
         site.fill("n003", "");
         let gap = site.fill("n[002,004]", "");
         let small = site.submit(1, rules, flags);
         assert_eq!(site.nodes_of(&small), "n001");
         site.sh(&format!("scancel {gap}"));
-        let large = site.submit(2, "required=leaf", "");
+        let large = site.submit(2, "required=leaf", "--gres=gpu:h100:4");
         if moves {
             assert_eq!(site.nodes_of(&large), "n[001-002]");
             assert_eq!(nodes_after_restart(&site, &small, "1"), "n004");
         } else {
-            site.told(&large, "2 would fit if it could be split");
+            site.told(&large, "the best leaf (r0) has room for 1");
             assert_eq!(site.field(&small, "RestartCnt"), "0");
         }
         site.clear();

@@ -3,13 +3,14 @@
 use std::hash::{BuildHasher, RandomState};
 
 use closeranks_engine::{Millis, Name, Resources};
+use rustc_hash::FxHashMap;
 
 use super::fields::set;
 use super::{gres, names, seconds, span};
 use crate::words::clipped;
 use crate::{Error, output};
 
-const COLUMNS: [&str; 39] = [
+const COLUMNS: [&str; 40] = [
     "JobID",
     "ArrayJobID",
     "ArrayTaskID",
@@ -29,7 +30,6 @@ const COLUMNS: [&str; 39] = [
     "Dependency",
     "NodeList",
     "ReqNodes",
-    "ExcNodes",
     "NumNodes",
     "MaxNodes",
     "MinCpus",
@@ -49,10 +49,11 @@ const COLUMNS: [&str; 39] = [
     "Reservation",
     "ReqSwitch",
     "Wait4Switch",
+    "Comment",
+    "admin_comment",
 ];
-const TEXTS: [&str; 2] = ["Comment", "admin_comment"];
-/// Only later releases have it.
-pub(super) const SEGMENT: &str = "SegmentSize";
+/// 22.05 has none of these, and 26.05 all.
+const LATER_COLUMNS: [&str; 3] = ["ExcNodes", "Exclusive", "SegmentSize"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum JobState {
@@ -126,26 +127,46 @@ impl Job {
     }
 }
 
+/// Those that this Slurm knows, of the columns that some lack.
+pub(super) fn later_columns() -> Vec<&'static str> {
+    LATER_COLUMNS
+        .into_iter()
+        .filter(|column| output("squeue", &["--noheader", "--me", "--Format", column]).is_ok())
+        .collect()
+}
+
 /// Comments and names may hold any character, so each call ends its fields with a word that nobody can foresee.
-pub fn list(selection: &[&str], with_segments: bool) -> Result<Vec<Job>, Error> {
+pub fn list(selection: &[&str], later: &[&str]) -> Result<Vec<Job>, Error> {
     let end = format!("~{:016x}~", RandomState::new().hash_one(0));
-    let format = Vec::from_iter(columns(with_segments).map(|column| format!("{column}:{end}"))).join(",");
+    let format = Vec::from_iter(COLUMNS.iter().chain(later).map(|column| format!("{column}:{end}"))).join(",");
     let text = output("squeue", &[&["--noheader", "--array", "--sort=i"], selection, &["--Format", &format]].concat())?;
-    parse(&text, &end, with_segments).map_err(|problem| Error::Unreadable { command: "squeue", problem })
+    parse(&text, &end, later).map_err(|problem| Error::Unreadable { command: "squeue", problem })
 }
 
-pub fn columns(with_segments: bool) -> impl Iterator<Item = &'static str> {
-    COLUMNS.into_iter().chain(TEXTS).chain(with_segments.then_some(SEGMENT))
+/// For a Slurm that shows them only in its older form of output.
+pub(super) fn add_exclusions(jobs: &mut [Job]) -> Result<(), Error> {
+    let text = output("squeue", &["--noheader", "--array", "--all", "--states=pending", "--format=%i %x"])?;
+    let lists = FxHashMap::from_iter(text.lines().filter_map(|line| line.split_once(' ')));
+    for job in jobs {
+        job.excluded_nodes = written(lists.get(&*job.id).map_or("", |list| set(list.trim())));
+    }
+    Ok(())
 }
 
-/// Each field of [`columns`] is followed by `end`.
-pub fn parse(text: &str, end: &str, with_segments: bool) -> Result<Vec<Job>, String> {
-    let (columns, mut cells) = (Vec::from_iter(columns(with_segments)), Vec::from_iter(text.split(end)));
+/// A user may name nodes in a way that Slurm takes by accident, and that must not hide the other jobs.
+fn written(list: &str) -> Vec<Name> {
+    names(list).unwrap_or_else(|_| vec![clipped(list).into()])
+}
+
+/// Each field is followed by `end`.
+pub fn parse(text: &str, end: &str, later: &[&str]) -> Result<Vec<Job>, String> {
+    let (columns, mut cells) = ([&COLUMNS[..], later].concat(), Vec::from_iter(text.split(end)));
+    let places = FxHashMap::from_iter(columns.iter().copied().zip(0..));
     if cells.pop().is_some_and(|rest| !rest.trim().is_empty()) || !cells.len().is_multiple_of(columns.len()) {
         return Err("its last line is cut short".into());
     }
     let of_row = |row: &[&str]| {
-        let cell = |name: &str| columns.iter().position(|it| *it == name).map_or("", |at| set(row[at].trim()));
+        let cell = |name: &str| places.get(name).map_or("", |&at: &usize| set(row[at].trim()));
         job(&cell).map_err(|why| format!("job {}: {why}", clipped(cell("JobID"))))
     };
     cells.chunks(columns.len()).map(of_row).collect()
@@ -155,8 +176,6 @@ fn job<'a>(cell: &dyn Fn(&str) -> &'a str) -> Result<Job, String> {
     let number = |name: &str| cell(name).parse::<u32>().ok();
     let count = |name: &str| gres::amount(cell(name)).unwrap_or(0);
     let need = |name: &str| number(name).ok_or_else(|| format!("its {name} is not a number"));
-    // A user may name nodes in a way that Slurm takes by accident, and that must not hide the other jobs.
-    let written = |name: &str| names(cell(name)).unwrap_or_else(|_| vec![clipped(cell(name)).into()]);
     let per_gpu = |name: &str| gres::parse(cell(name)).get(crate::GPUS);
     let (task, own) = (number("ArrayJobID").zip(number("ArrayTaskID")), need("JobID")?);
     let least = cell("NumNodes").split('-').next().and_then(gres::amount).unwrap_or(1).max(1) as u32;
@@ -182,8 +201,8 @@ fn job<'a>(cell: &dyn Fn(&str) -> &'a str) -> Result<Job, String> {
         time_limit: span(cell("TimeLimit")),
         dependency: cell("Dependency").into(),
         nodes: names(cell("NodeList"))?,
-        required_nodes: written("ReqNodes"),
-        excluded_nodes: written("ExcNodes"),
+        required_nodes: written(cell("ReqNodes")),
+        excluded_nodes: written(cell("ExcNodes")),
         wants: Wants {
             nodes: (least, (count("MaxNodes") as u32).max(least)),
             total: cell("tres-alloc").into(),
@@ -197,12 +216,15 @@ fn job<'a>(cell: &dyn Fn(&str) -> &'a str) -> Result<Job, String> {
             per_job: gres::parse(cell("tres-per-job")),
             per_task: gres::parse(cell("tres-per-task")),
             per_socket: gres::parse(cell("tres-per-socket")),
-            is_exclusive: ["NO", "USER", "MCS", "TOPO"].contains(&cell("OverSubscribe")),
+            is_exclusive: match cell("Exclusive") {
+                "" => ["NO", "USER", "MCS", "TOPO"].contains(&cell("OverSubscribe")),
+                stated => stated != "NO",
+            },
             is_contiguous: count("Contiguous") > 0,
             features: cell("Feature").into(),
             reservation: cell("Reservation").into(),
             switches: Some(count("ReqSwitch") as usize).filter(|&most| most > 0).zip(span(cell("Wait4Switch"))),
-            segment: number(SEGMENT).filter(|&size| size > 0 && size < 0xfffe).map(|size| size as usize),
+            segment: number("SegmentSize").filter(|&size| size > 0 && size < 0xfffe).map(|size| size as usize),
         },
         comment: cell("Comment").into(),
         admin_comment: cell("admin_comment").into(),

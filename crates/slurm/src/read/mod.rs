@@ -44,7 +44,10 @@ impl Snapshot {
     pub fn take(site: &Site, throttles: &BTreeMap<u32, usize>) -> Result<Snapshot, Error> {
         let mut nodes = nodes::parse(&output("scontrol", &["-a", "-d", "-o", "show", "nodes"])?);
         nodes.retain(|node| node.partitions.contains(&site.partition));
-        let jobs = jobs::list(&["--all"], site.tells_segments)?;
+        let mut jobs = jobs::list(&["--all"], &site.columns)?;
+        if !site.columns.contains(&"ExcNodes") {
+            jobs::add_exclusions(&mut jobs)?;
+        }
         let mut own = BTreeMap::new();
         let is_wanted = |job: &&Job| job.state == JobState::Pending && job.comment.starts_with(MARK);
         for (array, _) in jobs.iter().filter(is_wanted).filter_map(|job| job.task) {

@@ -43,6 +43,14 @@ impl Node {
         (!harms.is_empty()).then_some(if is_planned { Closure::Leaving } else { Closure::NotReady })
     }
 
+    /// What is in use. Where all of a resource is of one type, its total says as much, and that is what a job with no
+    /// type takes and gives back.
+    pub(crate) fn load(&self) -> Resources {
+        let is_all =
+            |name: &str| name.split_once(':').is_some_and(|(total, _)| self.has.get(total) == self.has.get(name));
+        self.used.iter().filter(|(name, _)| !is_all(name)).map(|(name, amount)| (name.clone(), amount)).collect()
+    }
+
     /// The first, if it has several.
     pub fn gpu_type(&self) -> Option<&str> {
         self.has.iter().find_map(|(name, _)| name.strip_prefix(GPUS)?.strip_prefix(':'))

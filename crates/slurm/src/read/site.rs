@@ -27,7 +27,8 @@ pub struct Site {
     /// What a job gains in priority by waiting, and how long that takes.
     pub age: (u64, Millis),
     pub slurm_user: String,
-    pub tells_segments: bool,
+    /// Those of squeue's that only some releases have.
+    pub columns: Vec<&'static str>,
     /// What was assumed of the topology.
     pub notes: Vec<String>,
 }
@@ -51,7 +52,7 @@ impl Site {
             (site.fabric, site.notes) = (source.fabric.unwrap_or_default(), source.notes);
             site.is_binding = site.plugin == "tree";
         }
-        site.tells_segments = output("squeue", &["--noheader", "--me", "--Format", jobs::SEGMENT]).is_ok();
+        site.columns = jobs::later_columns();
         Ok(site)
     }
 

@@ -105,7 +105,7 @@ fn find(id: &str) -> Result<closeranks_slurm::Job, Error> {
     if !is_job_id(id) {
         return Err(Error::Usage(format!("`{id}` is not a job's id, such as 1234 or 1234_7")));
     }
-    let jobs = closeranks_slurm::read::jobs::list(&["--all", "--states=all", &format!("--jobs={id}")], false)?;
+    let jobs = closeranks_slurm::read::jobs::list(&["--all", "--states=all", &format!("--jobs={id}")], &[])?;
     let first = jobs.into_iter().min_by_key(|job| (job.state != closeranks_slurm::JobState::Pending, job.task));
     first.ok_or_else(|| Error::Usage(format!("Slurm has no job {id}")))
 }

@@ -1,0 +1,4 @@
+//! Reading Slurm's output, and deciding from it, with no Slurm.
+
+mod deciding;
+mod reading;
