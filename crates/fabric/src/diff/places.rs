@@ -80,12 +80,20 @@ pub(super) fn compare(declared: &Fabric, found: &Fabric, pairs: &[Option<usize>]
     }
 
     let is_rack = |level: &Level| level.is_nvlink || [RACK, BLOCK].contains(&&*level.name);
-    let (whole, columns) =
-        if cover == Cover::Reports || !found.levels.iter().any(is_rack) { &sides.declared } else { &sides.found };
+    let is_by_found = cover != Cover::Reports && found.levels.iter().any(is_rack);
+    let (whole, columns) = if is_by_found { &sides.found } else { &sides.declared };
     if let Some(depth) =
         whole.levels.iter().position(|level| level.is_nvlink).or(whole.levels.iter().rposition(is_rack))
     {
-        out.drift.extend(odd_sizes(whole, depth, &columns[depth]));
+        // Either side may know that a node has no GPU.
+        let mut column = columns[depth].clone();
+        whole.nodes.iter().zip(&mut column).filter(|(node, _)| node.without_gpus).for_each(|(_, id)| *id = None);
+        for &(own, other) in &sides.both {
+            if declared.nodes[own].without_gpus || found.nodes[other].without_gpus {
+                column[if is_by_found { other } else { own }] = None;
+            }
+        }
+        out.drift.extend(odd_sizes(whole, depth, &column));
     }
 }
 

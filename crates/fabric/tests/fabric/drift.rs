@@ -161,3 +161,13 @@ fn one_fabric_shows_a_rack_of_odd_size() {
     let drift = diff::examine(&fabric("host,rack\nn[1-4],a\nn[5-8],b\nn[9-11],c\n")).drift;
     assert_eq!(Vec::from_iter(drift.iter().map(|it| &it.message)), ["rack c has 3 nodes, and most have 4"]);
 }
+
+#[test]
+fn nodes_without_gpus_count_toward_no_racks_size() {
+    let plain = fabric("host,rack\nn[1-4],a\nn[5-8],b\nn[9-12],c\ncpu1,c\ncpu2,d\n");
+    let mut known = plain.clone();
+    known.nodes.iter_mut().for_each(|node| node.without_gpus = node.name.starts_with("cpu"));
+    assert_eq!(diff::compare(&known, &Fabric::default(), Cover::Reports).drift, []);
+    assert_eq!(diff::compare(&known, &plain, Cover::Cluster).drift, []);
+    assert_eq!(diff::compare(&plain, &known, Cover::Same).drift, []);
+}
