@@ -1,6 +1,7 @@
 //! The `closeranks` command: arguments in, reports out.
 
 mod commands;
+mod dashboard;
 mod render;
 mod report;
 
@@ -52,6 +53,8 @@ enum Command {
     Slurm(slurm::Arguments),
     /// Print the custom resource definitions
     Crds(crds::Arguments),
+    /// Print a script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
     /// Predict a job's step time on several placements
     Estimate(Box<estimate::Arguments>),
     /// Work out how many nodes are usable, by slice size
@@ -108,6 +111,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(arguments),
         Command::Slurm(arguments) => slurm::run(&arguments),
         Command::Crds(arguments) => crds::run(&arguments),
+        Command::Completions { shell } => complete(shell),
         Command::Estimate(arguments) => estimate::run(&arguments),
         Command::Capacity(arguments) => capacity::run(&arguments),
         Command::Simulate(arguments) => simulate::run(&arguments),
@@ -136,7 +140,22 @@ fn parse() -> Arguments {
         }
     }
     let mut command = Arguments::command().bin_name(program()).mut_subcommands(in_examples);
-    Arguments::from_arg_matches(&command.get_matches_mut()).unwrap_or_else(|error| error.format(&mut command).exit())
+    let mut matches = command.get_matches_mut();
+    match commands::config::flags(&command, &matches) {
+        Ok(more) if more.is_empty() => {}
+        Ok(more) => matches = command.clone().get_matches_from(std::env::args_os().chain(more.into_iter().map(Into::into))),
+        Err(error) => {
+            render::complain(render::ERROR, "error", &error);
+            std::process::exit(2);
+        }
+    }
+    Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit())
+}
+
+fn complete(shell: clap_complete::Shell) -> Result<Verdict, Error> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "closeranks", &mut script);
+    print(&String::from_utf8_lossy(&script)).map(|()| Verdict::Fine)
 }
 
 /// Writes to standard output. A reader that has seen enough, such as `head`, is no error.

@@ -1,6 +1,7 @@
 //! Single requests to the API server, each with a deadline and none retried behind the caller's back.
 
 use std::path::Path;
+use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -115,6 +116,13 @@ impl Api {
         Ok(Api { client: kube::Client::try_from(config)?, fence: None })
     }
 
+    /// On a stand-in for the network.
+    #[cfg(test)]
+    #[allow(dead_code)]
+    pub fn of(client: kube::Client) -> Api {
+        Api { client, fence: None }
+    }
+
     /// Sends no write unless the fence holds.
     pub fn fenced_by(self, fence: Fence) -> Api {
         Api { fence: Some(fence), ..self }
@@ -132,22 +140,35 @@ impl Api {
         within(READ_TIMEOUT, async { collect(self.send(Method::GET, path, JSON, Vec::new()).await?).await }).await
     }
 
+    /// A list whose items may have only their metadata.
+    pub async fn get_metadata(&self, path: &str) -> Result<Bytes, Failure> {
+        let accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+        collect(self.exchange(Request::get(path).header(header::ACCEPT, accept), Vec::new()).await?).await
+    }
+
     pub async fn stream(&self, path: &str) -> Result<Body, Failure> {
         within(READ_TIMEOUT, self.send(Method::GET, path, JSON, Vec::new())).await
     }
 
     pub async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Bytes, Failure> {
-        if !self.may_write() {
-            return Err(Failure::NoAnswer("not sent, since the lease has not been renewed".into()));
-        }
         let joint = if path.contains('?') { '&' } else { '?' };
         let path = format!("{path}{joint}timeout={}s", WRITE_TIMEOUT.as_secs());
         let exchange = async { collect(self.send(method, &path, content_type, body.to_string().into()).await?).await };
-        within(WRITE_TIMEOUT + Duration::from_secs(2), exchange).await
+        // A process may be frozen between any two steps of a request, so the fence is looked at before each.
+        let mut exchange = std::pin::pin!(exchange);
+        let fenced = std::future::poll_fn(|context| match self.may_write() {
+            true => exchange.as_mut().poll(context),
+            false => Poll::Ready(Err(Failure::NoAnswer("given up, since the lease has not been renewed".into()))),
+        });
+        within(WRITE_TIMEOUT + Duration::from_secs(2), fenced).await
     }
 
     async fn send(&self, method: Method, path: &str, content_type: &str, body: Vec<u8>) -> Result<Body, Failure> {
-        let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, content_type);
+        self.exchange(Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, content_type), body)
+            .await
+    }
+
+    async fn exchange(&self, request: http::request::Builder, body: Vec<u8>) -> Result<Body, Failure> {
         let request = request.body(Body::from(body)).map_err(|error| Failure::unanswered(&error))?;
         let (head, body) = self.client.send(request).await.map_err(|error| Failure::unanswered(&error))?.into_parts();
         if head.status.is_success() {

@@ -9,7 +9,9 @@ use http::Method;
 use serde_json::json;
 use tokio::time::Instant;
 
+use crate::Happening;
 use crate::api::{Api, Failure, JSON};
+use crate::metrics::Metrics;
 use crate::scheduler::{Context, Reply};
 
 const CONCURRENT: usize = 4;
@@ -19,6 +21,7 @@ const LULL: Duration = Duration::from_secs(1);
 /// Those older than this are sent one at a time even without a lull.
 const OVERDUE: Duration = Duration::from_secs(20);
 const NOTE_BYTES: usize = 1024;
+const REMEMBERED: usize = 200;
 const TRIES: u32 = 4;
 
 pub(crate) struct Event {
@@ -41,9 +44,16 @@ pub(crate) struct Events {
     routine: VecDeque<Queued>,
     in_flight: usize,
     dropped: u64,
+    metrics: Metrics,
+    /// What has been told of whole gangs.
+    pub recent: VecDeque<Happening>,
 }
 
 impl Events {
+    pub fn new(metrics: Metrics) -> Self {
+        Events { metrics, ..Events::default() }
+    }
+
     pub fn push(&mut self, event: Event) {
         let queue = if event.is_warning { &mut self.warnings } else { &mut self.routine };
         if queue.len() < MOST_QUEUED {
@@ -55,6 +65,16 @@ impl Events {
 
     /// Says the same on the gang's owner, if it has one, and on these pods.
     pub fn tell(&mut self, roster: Roster, pods: Vec<&Pod>, is_warning: bool, reason: &'static str, note: &str) {
+        self.metrics.repairs.inc_by((reason == "Repaired").into());
+        self.metrics.members_lost.inc_by((reason == "MemberLost").into());
+        let at = crate::clock::now().as_millisecond();
+        self.recent.extend(roster.gang().map(|it| Happening {
+            at,
+            gang: it.id.clone(),
+            what: reason,
+            note: note.into(),
+        }));
+        self.recent.drain(..self.recent.len().saturating_sub(REMEMBERED));
         let pods = pods.into_iter().map(|pod| (pod.key.clone(), pod.uid.clone()));
         for (about, uid) in owner(roster).into_iter().chain(pods) {
             self.push(Event { about, uid, is_warning, reason, note: note.to_owned() });
@@ -103,7 +123,7 @@ fn owner(roster: Roster) -> Option<(Key, Name)> {
 }
 
 pub(crate) fn now_in_micros() -> String {
-    format!("{:.6}", jiff::Timestamp::now())
+    format!("{:.6}", crate::clock::now())
 }
 
 async fn send(api: &Api, Queued { event, time, .. }: &Queued) -> Result<(), Failure> {

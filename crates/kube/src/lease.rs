@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::Election;
 use crate::api::{Api, Failure, JSON};
 use crate::events::now_in_micros;
-use crate::health::Health;
+use crate::metrics::Metrics;
 
 const DURATION: Duration = Duration::from_secs(15);
 /// The leader stops writing this long after its last renewal, well before anyone else may start.
@@ -25,15 +25,18 @@ const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 /// Short enough that a renewal which hangs is tried again before the deadline.
 const UPDATE_TIMEOUT: Duration = Duration::from_secs(5);
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const LOOK_EVERY: Duration = Duration::from_millis(500);
 
-/// The time until which this process may write.
-#[derive(Clone)]
-pub(crate) struct Fence(Arc<Mutex<Instant>>);
+/// Since when the lease has been held for certain. The monotonic clock stands still while a machine is suspended, and the
+/// time of day may be set back, so both must agree that it still is. A new one does not hold.
+#[derive(Clone, Default)]
+pub(crate) struct Fence(Arc<Mutex<Option<(Instant, jiff::Timestamp)>>>);
 
 impl Fence {
     pub fn holds(&self) -> bool {
-        Instant::now() < *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).is_some_and(|(instant, time)| {
+            instant.elapsed() < RENEW_DEADLINE && crate::clock::now() < time + RENEW_DEADLINE
+        })
     }
 }
 
@@ -55,7 +58,7 @@ impl Lease {
             collection: format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"),
             name: election.lease_name.clone(),
             identity: format!("{host}_{:016x}", fastrand::u64(..)),
-            fence: Fence(Arc::new(Mutex::new(Instant::now()))),
+            fence: Fence::default(),
             seen: (Value::Null, Instant::now()),
             api,
         }
@@ -65,11 +68,19 @@ impl Lease {
         self.fence.clone()
     }
 
-    pub async fn acquire(&mut self, health: &Health) {
+    pub async fn acquire_at_once(&mut self) -> bool {
+        let is_ours = matches!(timeout(UPDATE_TIMEOUT, self.claim(true)).await, Ok(Ok(None)));
+        if is_ours {
+            tracing::info!("leading as {}", self.identity);
+        }
+        is_ours
+    }
+
+    pub async fn acquire(&mut self, metrics: &Metrics) {
         let mut last_said = String::new();
         loop {
             let outcome = self.claim(true).await;
-            health.set_ready(matches!(outcome, Ok(Some(_))));
+            metrics.ready.set(matches!(outcome, Ok(Some(_))).into());
             let said = match outcome {
                 Ok(None) => return tracing::info!("leading as {}", self.identity),
                 Ok(Some(holder)) => format!("standing by: {holder} holds the lease {}", self.name),
@@ -108,7 +119,7 @@ impl Lease {
 
     /// Renews the lease, or with `may_take` takes one that is free. Otherwise returns whom it names.
     async fn claim(&mut self, may_take: bool) -> Result<Option<String>, Failure> {
-        let began = Instant::now();
+        let began = (Instant::now(), crate::clock::now());
         let (method, path, mut lease) = match self.read().await {
             Ok(lease) => (Method::PUT, self.path(), lease),
             Err(failure) if failure.code() == Some(404) => {
@@ -136,7 +147,7 @@ impl Lease {
             "leaseTransitions": spec["leaseTransitions"].as_u64().map_or(0, |count| count + u64::from(!ours)),
         });
         self.api.write(method, &path, JSON, &lease).await?;
-        *self.fence.0.lock().unwrap_or_else(PoisonError::into_inner) = began + RENEW_DEADLINE;
+        *self.fence.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(began);
         Ok(None)
     }
 

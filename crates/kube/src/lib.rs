@@ -6,20 +6,24 @@
 mod api;
 mod binding;
 mod claiming;
+mod clock;
 mod devices;
 mod discovery;
 mod drift;
 mod events;
 mod groups;
-mod health;
 mod lease;
+mod looking;
+mod metrics;
 mod preemption;
 mod release;
 mod repairs;
 mod reporting;
 mod scheduler;
+mod serving;
 mod sight;
 pub mod snapshot;
+mod standby;
 mod stopping;
 mod storing;
 mod volumes;
@@ -30,7 +34,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use api::Api;
-use lease::Lease;
+use lease::{Fence, Lease};
+use looking::Askers;
+pub use looking::{Happening, Look, Onlooker};
+use metrics::Metrics;
+use standby::Standby;
+use watch::Watches;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -39,6 +48,9 @@ pub struct Settings {
     pub scope: closeranks_manifests::Scope,
     /// `None` is [`DEFAULT_LISTEN`], if it is free.
     pub listen: Option<SocketAddr>,
+    pub dashboard: Dashboard,
+    /// It plans and reports, and writes nothing, not even a lease.
+    pub is_shadow: bool,
     /// `None` runs without a lease.
     pub election: Option<Election>,
     pub concurrent_binds: usize,
@@ -59,7 +71,16 @@ pub struct Election {
     pub namespace: Option<String>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum Dashboard {
+    /// Beside the metrics if those are on loopback, and otherwise at [`DEFAULT_DASHBOARD`].
+    Local,
+    At(SocketAddr),
+    Off,
+}
+
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:9470";
+pub const DEFAULT_DASHBOARD: &str = "127.0.0.1:9471";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -73,34 +94,52 @@ pub enum Error {
     LostLease,
 }
 
-/// Schedules until SIGINT or SIGTERM.
-pub fn run(settings: &Settings) -> Result<(), Error> {
+/// Schedules until SIGINT or SIGTERM. `pages` gives the dashboard's routes, for the address that they are served on.
+pub fn run(settings: &Settings, pages: impl FnOnce(Onlooker, SocketAddr) -> axum::Router) -> Result<(), Error> {
     // Planning happens on the calling thread and all I/O on the worker, so a long search never delays the lease.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-    let outcome = runtime.block_on(serve(settings));
+    let outcome = runtime.block_on(async {
+        let (stop, api) = (std::pin::pin!(stop_signal()?), Api::connect(settings.kubeconfig.as_deref()).await?);
+        let (metrics, (onlooker, askers)) = (Metrics::default(), Onlooker::new());
+        serving::serve(settings, &metrics, onlooker, pages).await?;
+        serve(api, settings, &metrics, askers, stop).await
+    });
     runtime.shutdown_background();
     outcome
 }
 
-async fn serve(settings: &Settings) -> Result<(), Error> {
-    let mut stop = std::pin::pin!(stop_signal()?);
-    let api = Api::connect(settings.kubeconfig.as_deref()).await?;
-    let health = health::serve(settings.listen).await?;
-    let Some(election) = &settings.election else {
-        scheduler::run(api, settings, &health, stop).await;
+async fn serve(
+    api: Api,
+    settings: &Settings,
+    metrics: &Metrics,
+    mut askers: Askers,
+    mut stop: impl Future<Output = ()> + Unpin,
+) -> Result<(), Error> {
+    let fresh = || Watches::new(api.clone(), settings.scope.clone());
+    let Some(election) = settings.election.as_ref().filter(|_| !settings.is_shadow) else {
+        let writer = if settings.is_shadow { api.clone().fenced_by(Fence::default()) } else { api.clone() };
+        scheduler::run(writer, settings, fresh(), (metrics, &mut askers), stop).await;
         return Ok(());
     };
 
-    let mut lease = Lease::new(api.clone(), election);
-    tokio::select! {
-        () = lease.acquire(&health) => {}
-        () = &mut stop => return Ok(()),
+    let (mut lease, mut standby) = (Lease::new(api.clone(), election), None);
+    if !lease.acquire_at_once().await {
+        let standby = standby.insert(Standby::start(&api, &settings.scope));
+        tokio::select! {
+            () = lease.acquire(metrics) => {}
+            () = standby.keep_up(&mut askers) => {}
+            () = &mut stop => return Ok(()),
+        }
     }
     let (resign, resigned) = tokio::sync::oneshot::channel();
-    let api = api.fenced_by(lease.fence());
+    let writer = api.clone().fenced_by(lease.fence());
     let mut keeper = tokio::spawn(lease.keep(resigned));
+    let lead = async {
+        let warm = if let Some(standby) = standby { standby.take_over(&api, &settings.scope).await } else { None };
+        scheduler::run(writer, settings, warm.unwrap_or_else(fresh), (metrics, &mut askers), stop).await
+    };
     let settled = tokio::select! {
-        settled = scheduler::run(api, settings, &health, stop) => settled,
+        settled = lead => settled,
         _ = &mut keeper => return Err(Error::LostLease),
     };
     // With a bind still in doubt, a successor must wait for the lease to run out.

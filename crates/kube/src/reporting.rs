@@ -108,7 +108,7 @@ impl Reporter {
             let mut condition =
                 json!({"type": "PodScheduled", "status": "False", "reason": notice.text.0, "message": notice.text.1});
             if member.waiting.is_none() {
-                condition["lastTransitionTime"] = json!(format!("{:.0}", jiff::Timestamp::now()));
+                condition["lastTransitionTime"] = json!(format!("{:.0}", crate::clock::now()));
             }
             // The version keeps a slow write from marking a pod that has been bound meanwhile.
             let patch = json!({

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use closeranks_engine::text::counted;
-use closeranks_engine::{Defragment, GangId, Name, Placement};
+use closeranks_engine::{Clearing, Defragment, GangId, Name, Placement, Plan, Victim};
 use closeranks_manifests::{Index, Kind};
 use rustc_hash::FxHashSet;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -17,7 +17,8 @@ use crate::devices::{self, Allocator};
 use crate::drift::DriftTeller;
 use crate::events::Events;
 use crate::groups::{self, Greeter};
-use crate::health::Health;
+use crate::looking::Askers;
+use crate::metrics::Metrics;
 use crate::preemption::Preemptor;
 use crate::release::Releaser;
 use crate::repairs::Repairs;
@@ -27,11 +28,9 @@ use crate::stopping::lost::{self, Rescuer};
 use crate::stopping::{self, Stopper};
 use crate::storing::{Records, Statuses, records, statuses};
 use crate::volumes::{self, Provisioner};
-use crate::watch::{Change, Watcher};
-use crate::{Settings, discovery};
+use crate::watch::{BACKLOG, Change, Watches};
+use crate::{Look, Settings};
 
-/// Batches of changes that may wait before the watches are made to.
-const BACKLOG: usize = 64;
 /// Every waiting gang is tried this often whatever has happened, which keeps the numbers in its reason current.
 const RECONSIDER: Duration = Duration::from_secs(60);
 /// While paused, it looks this often whether the lease has been renewed.
@@ -58,6 +57,7 @@ pub(crate) struct Context {
     pub index: Index,
     /// So much of the cluster looks dead that no gang is repaired, moved or released.
     pub holds_still: bool,
+    pub metrics: Metrics,
     api: Api,
     replies: UnboundedSender<Reply>,
     wakeups: BTreeSet<(Instant, GangId)>,
@@ -108,25 +108,32 @@ struct Scheduler {
     sight: Sight,
     sharing: closeranks_engine::Settings,
     reconsider_at: Instant,
+    is_shadow: bool,
 }
 
 /// Schedules until `stop`. Returns whether the outcome of every bind that was sent is known.
 pub(crate) async fn run(
     api: Api,
     settings: &Settings,
-    health: &Health,
+    mut watches: Watches,
+    (metrics, askers): (&Metrics, &mut Askers),
     mut stop: impl Future<Output = ()> + Unpin,
 ) -> bool {
-    let ((change_sender, mut changes), (replies, mut answers)) = (mpsc::channel(BACKLOG), mpsc::unbounded_channel());
-    let discovered = discovery::start(api.clone());
-    for kind in Sight::kinds() {
-        tokio::spawn(Watcher::new(api.clone(), kind, &settings.scope, discovered.clone(), change_sender.clone()).run());
-    }
+    let (replies, mut answers) = mpsc::unbounded_channel();
+    watches.start(Sight::kinds());
+    metrics.leader.set((!settings.is_shadow).into());
     let mut index = Index::new(settings.scope.clone());
     index.set_stuck_after(settings.stuck_after);
     index.set_detection(settings.detection.clone());
     let mut scheduler = Scheduler {
-        context: Context { index, holds_still: false, api, replies, wakeups: BTreeSet::new() },
+        context: Context {
+            index,
+            holds_still: false,
+            metrics: metrics.clone(),
+            api,
+            replies,
+            wakeups: BTreeSet::new(),
+        },
         binder: Binder::new(settings.concurrent_binds),
         allocator: Allocator::new(settings),
         provisioner: Provisioner::default(),
@@ -134,7 +141,7 @@ pub(crate) async fn run(
         claimer: Claimer::default(),
         reporter: Reporter::default(),
         releaser: Releaser::new(settings),
-        events: Events::default(),
+        events: Events::new(metrics.clone()),
         preemptor: Preemptor::default(),
         stopper: Stopper::new(),
         rescuer: Rescuer::new(settings.disown),
@@ -146,23 +153,28 @@ pub(crate) async fn run(
         sight: Sight::new(),
         sharing: settings.sharing,
         reconsider_at: Instant::now() + RECONSIDER,
+        is_shadow: settings.is_shadow,
     };
 
+    std::mem::take(&mut watches.backlog).into_iter().for_each(|change| scheduler.on_change(change));
+    let changes = &mut watches.changes;
     let (mut was_ready, mut next_cycle, mut batches) = (false, Instant::now(), Vec::new());
     loop {
         let ready = scheduler.is_ready();
         if ready && !was_ready {
             let nodes = counted(scheduler.context.index.node_count() as u64, "node");
-            tracing::info!("in step with {nodes}; scheduling pods that name {}", settings.scope.names().join(" or "));
+            let doing = if settings.is_shadow { "as a shadow, only planning for" } else { "scheduling" };
+            tracing::info!("in step with {nodes}; {doing} pods that name {}", settings.scope.names().join(" or "));
             scheduler.binder.forgive();
         }
         was_ready = ready;
-        health.set_ready(ready);
+        metrics.ready.set(ready.into());
         let wake_at = if ready { scheduler.work(&mut next_cycle) } else { Instant::now() + PAUSED_POLL };
 
         tokio::select! {
             _ = changes.recv_many(&mut batches, BACKLOG) => {}
             Some(reply) = answers.recv() => scheduler.on_reply(reply),
+            Some(asker) = askers.recv() => drop(ready.then(|| asker.send(scheduler.look()))),
             () = sleep_until(wake_at) => {}
             () = &mut stop => return scheduler.wind_down(&mut answers).await,
         }
@@ -174,7 +186,13 @@ pub(crate) async fn run(
 
 impl Scheduler {
     fn is_ready(&self) -> bool {
-        self.sight.may_plan() && self.context.api.may_write()
+        self.sight.may_plan() && (self.is_shadow || self.context.api.may_write())
+    }
+
+    fn look(&mut self) -> Look {
+        let (index, now) = (&mut self.context.index, crate::clock::now().as_millisecond());
+        let (topology, recent) = (index.default_topology(), self.events.recent.iter().cloned().collect());
+        Look { world: index.world().clone(), topology, recent, now, is_shadow: self.is_shadow }
     }
 
     fn on_change(&mut self, change: Change) {
@@ -256,6 +274,19 @@ impl Scheduler {
             };
             wake_at = self.reconsider_at;
         }
+        let for_writes = if self.is_shadow { None } else { self.write() };
+        let for_gangs = self.context.wakeups.first().map(|&(at, _)| at);
+        let for_index = self.context.index.has_work().then_some(began);
+        let for_patience = self.context.index.next_deadline().map(|deadline| {
+            let left = deadline.saturating_sub(crate::clock::now().as_millisecond()).max(1);
+            Instant::now() + Duration::from_millis(left as u64).min(RECONSIDER)
+        });
+        let for_cycle = [for_gangs, for_index, for_patience].into_iter().flatten().min().map(|at| at.max(*next_cycle));
+        [for_writes, for_cycle].into_iter().flatten().fold(wake_at, Instant::min)
+    }
+
+    /// Returns when there may next be something to write.
+    fn write(&mut self) -> Option<Instant> {
         let context = &mut self.context;
         let for_others =
             [self.allocator.pump(context), self.greeter.pump(context), self.claimer.pump(context, &mut self.events)];
@@ -271,18 +302,7 @@ impl Scheduler {
             for_statuses = statuses.into_iter().chain([self.drift.review_at]).flatten().min();
         }
         let for_events = self.events.pump(&self.context, self.binder.last_active());
-        let for_gangs = self.context.wakeups.first().map(|&(at, _)| at);
-        let for_index = self.context.index.has_work().then_some(began);
-        let for_patience = self.context.index.next_deadline().map(|deadline| {
-            let left = deadline.saturating_sub(jiff::Timestamp::now().as_millisecond()).max(1);
-            Instant::now() + Duration::from_millis(left as u64).min(RECONSIDER)
-        });
-        let for_cycle = [for_gangs, for_index, for_patience].into_iter().flatten().min().map(|at| at.max(*next_cycle));
-        [for_events, for_records, for_statuses, for_cycle]
-            .into_iter()
-            .chain(for_others)
-            .flatten()
-            .fold(wake_at, Instant::min)
+        [for_events, for_records, for_statuses].into_iter().chain(for_others).flatten().min()
     }
 
     fn cycle(&mut self) {
@@ -295,15 +315,21 @@ impl Scheduler {
             self.records.touch();
         }
         context.index.set_settings(settings);
-        context.index.set_time(jiff::Timestamp::now().as_millisecond());
+        let (time, began) = (crate::clock::now().as_millisecond(), std::time::Instant::now());
+        context.index.set_time(time);
         let mut cycle = context.index.cycle();
+        context.metrics.count(&cycle, began.elapsed().as_secs_f64(), context.index.world(), time);
         if context.review_suspicion() {
             self.releaser.wake_all(context);
         }
         for violation in &cycle.violations {
             tracing::error!("a plan failed its check and was dropped; please report this as a bug: {violation}");
         }
-        cycle.plan.placements.iter().for_each(|placement| log_placement(&context.index, placement));
+        if self.is_shadow {
+            context.wakeups.clear();
+            return log_shadow(&context.index, &cycle.plan);
+        }
+        cycle.plan.placements.iter().for_each(|placement| log_placement(&context.index, "placed", placement));
         for clearing in &cycle.plan.clearings {
             self.records.begun(clearing);
             self.preemptor.begun(clearing);
@@ -363,11 +389,22 @@ impl Scheduler {
     }
 }
 
-fn log_placement(index: &Index, placement: &Placement) {
+fn log_shadow(index: &Index, plan: &Plan) {
+    plan.placements.iter().for_each(|placement| log_placement(index, "would place", placement));
+    for Clearing { placement, victims } in &plan.clearings {
+        for Victim { gang, cause, .. } in victims {
+            tracing::info!(%gang, cause = cause.code(), "would stop {gang} for {}, because {cause}", placement.gang);
+        }
+    }
+}
+
+fn log_placement(index: &Index, verb: &str, placement: &Placement) {
     let Some(gang) = index.world().gang(&placement.gang) else { return };
     let spread: Vec<_> = index.world().spread(gang).iter().map(ToString::to_string).collect();
     tracing::info!(
-        "placed {} of {}: {}",
+        gang = %gang.id,
+        pods = placement.assignments.len(),
+        "{verb} {} of {}: {}",
         counted(placement.assignments.len() as u64, "pod"),
         gang.id,
         spread.join(", ")

@@ -10,7 +10,8 @@ use http_body_util::BodyExt;
 use rustc_hash::FxHashSet;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::mpsc::Sender;
+use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::api::{Api, Failure, Status, collection_path_at};
@@ -18,6 +19,8 @@ use crate::discovery::{self, Discovered};
 use crate::storing::records::is_foreign;
 
 const PAGE: usize = 250;
+/// Batches of changes that may wait before the watches are made to.
+pub(crate) const BACKLOG: usize = 64;
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
 /// The server sends a bookmark about once a minute, so a longer silence may be a dead connection.
 const SILENCE: Duration = Duration::from_secs(90);
@@ -58,7 +61,45 @@ struct Event<'a> {
     object: &'a RawValue,
 }
 
-pub(crate) struct Watcher {
+/// The watches of several kinds, which end when this is dropped.
+pub(crate) struct Watches {
+    /// What comes before `changes`.
+    pub backlog: Vec<Change>,
+    pub changes: Receiver<Vec<Change>>,
+    sender: Sender<Vec<Change>>,
+    api: Api,
+    scope: Scope,
+    discovered: Discovered,
+    kinds: FxHashSet<Kind>,
+    tasks: JoinSet<()>,
+}
+
+impl Watches {
+    pub fn new(api: Api, scope: Scope) -> Self {
+        let ((sender, changes), discovered) = (mpsc::channel(BACKLOG), discovery::start(api.clone()));
+        Watches {
+            backlog: Vec::new(),
+            changes,
+            sender,
+            api,
+            scope,
+            discovered,
+            kinds: FxHashSet::default(),
+            tasks: JoinSet::new(),
+        }
+    }
+
+    /// Those that are not watched yet.
+    pub fn start(&mut self, kinds: impl IntoIterator<Item = Kind>) {
+        for kind in kinds.into_iter().filter(|&kind| self.kinds.insert(kind)) {
+            let watcher =
+                Watcher::new(self.api.clone(), kind, &self.scope, self.discovered.clone(), self.sender.clone());
+            self.tasks.spawn(watcher.run());
+        }
+    }
+}
+
+struct Watcher {
     api: Api,
     kind: Kind,
     reader: Reader,
@@ -73,7 +114,7 @@ pub(crate) struct Watcher {
 }
 
 impl Watcher {
-    pub fn new(api: Api, kind: Kind, scope: &Scope, discovered: Discovered, changes: Sender<Vec<Change>>) -> Self {
+    fn new(api: Api, kind: Kind, scope: &Scope, discovered: Discovered, changes: Sender<Vec<Change>>) -> Self {
         Watcher {
             api,
             kind,
@@ -87,7 +128,7 @@ impl Watcher {
         }
     }
 
-    pub async fn run(mut self) {
+    async fn run(mut self) {
         let what = format!("{} ({})", self.kind.plural(), self.kind.api_version());
         let (mut failures, mut last_said, mut absent) = (0, String::new(), false);
         while !self.changes.is_closed() {

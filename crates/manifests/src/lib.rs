@@ -39,7 +39,7 @@ pub use membership::Membership;
 pub use pod::{Phase, Pod, Promise};
 pub use reader::{Object, Reader};
 pub use record::object_name as record_name;
-pub use rules::{ASSIGNED_INDEX, SUSPENDED};
+pub use rules::{ASSIGNED_INDEX, CLAIMED, SUSPENDED};
 pub use scope::Scope;
 
 /// The `schedulerName` served unless another is asked for.

@@ -3,11 +3,13 @@
 pub mod audit;
 pub mod capacity;
 mod cluster;
+pub mod config;
 pub mod crds;
 pub mod demo;
 mod dry_run;
 pub mod estimate;
 pub mod lint;
+mod logging;
 mod needs;
 mod output;
 pub mod plan;

@@ -6,26 +6,33 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use closeranks_engine::Name;
-use closeranks_kube::{Election, Settings};
+use closeranks_kube::{Dashboard, Election, Settings};
 use closeranks_manifests::Detection;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
+use super::logging::Logging;
 use super::serving::Serving;
 use super::settings::{self, HEADING, Span, duration};
 use crate::{Error, Verdict};
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    #[command(flatten)]
+    config: super::config::File,
     /// Unset: $KUBECONFIG, then ~/.kube/config, then the pod's service account
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
     #[command(flatten)]
     serving: Serving,
-    /// Where to serve /healthz and /readyz; `:PORT` is every interface [default: 127.0.0.1:9470]
+    /// Where to serve /healthz, /readyz and /metrics; `:PORT` is every interface [default: 127.0.0.1:9470]
     #[arg(long, value_name = "ADDR", value_parser = address)]
     listen: Option<SocketAddr>,
+    /// Where to serve the dashboard, which shows every tenant's jobs. Unset: with --listen if that is on loopback, or
+    /// else on 127.0.0.1:9471
+    #[arg(long, value_name = "ADDR|off", value_parser = dashboard)]
+    dashboard: Option<Dashboard>,
+    /// Plan and report, but write nothing: for a trial beside the scheduler that --scheduler-name names
+    #[arg(long)]
+    shadow: bool,
     /// Schedule without holding a Lease. Only for when no other instance can be running
     #[arg(long)]
     no_leader_election: bool,
@@ -44,9 +51,8 @@ pub struct Arguments {
     /// The same for a gang that was running and cannot replace a member
     #[arg(long, value_name = "DURATION", default_value_t = Span(closeranks_engine::Settings::default().repair_within))]
     repair_within: Span,
-    /// One of error, warn, info, debug
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log_level: LevelFilter,
+    #[command(flatten)]
+    logging: Logging,
     #[command(flatten)]
     sharing: settings::Arguments,
     /// A victim whose pods have not begun to leave by then is given up on
@@ -129,26 +135,25 @@ fn share(text: &str) -> Result<f64, String> {
     share.ok_or_else(|| "expected a number from 0 to 1, such as 0.3".into())
 }
 
-fn address(text: &str) -> Result<SocketAddr, String> {
+pub fn address(text: &str) -> Result<SocketAddr, String> {
     let host = if text.starts_with(':') { "0.0.0.0" } else { "" };
     let found = format!("{host}{text}").to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
     found.ok_or_else(|| "expected HOST:PORT, such as 127.0.0.1:9470".into())
 }
 
-pub fn start_logging(level: LevelFilter) {
-    // The HTTP client logs each failed request, which the scheduler reports itself and with its meaning.
-    let targets = Targets::new().with_target("closeranks", level);
-    let log = tracing_subscriber::fmt::layer().with_target(false).with_writer(anstream::stderr);
-    tracing_subscriber::registry().with(log).with(targets).init();
+fn dashboard(text: &str) -> Result<Dashboard, String> {
+    if text == "off" { Ok(Dashboard::Off) } else { address(text).map(Dashboard::At).map_err(|hint| hint + ", or off") }
 }
 
 pub fn run(arguments: Arguments) -> Result<Verdict, Error> {
-    start_logging(arguments.log_level);
+    arguments.logging.start();
     let election = Election { lease_name: arguments.lease_name, namespace: arguments.lease_namespace };
-    closeranks_kube::run(&Settings {
+    let settings = Settings {
         kubeconfig: arguments.kubeconfig,
         scope: arguments.serving.scope(),
         listen: arguments.listen,
+        dashboard: arguments.dashboard.unwrap_or(Dashboard::Local),
+        is_shadow: arguments.shadow,
         election: (!arguments.no_leader_election).then_some(election),
         concurrent_binds: arguments.concurrent_binds.into(),
         finish_within: arguments.finish_within,
@@ -160,7 +165,8 @@ pub fn run(arguments: Arguments) -> Result<Verdict, Error> {
         stuck_after: arguments.stuck_after.0,
         detection: arguments.failures.detection(),
         disown: !arguments.failures.no_disowning,
-    })?;
+    };
+    closeranks_kube::run(&settings, crate::dashboard::routes)?;
     Ok(Verdict::Fine)
 }
 

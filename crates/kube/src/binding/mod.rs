@@ -246,6 +246,8 @@ impl Binder {
         let Answer { gang, pod, serial, step, sent, outcome, event } = answer;
         let (now, event) = (Instant::now(), matches!(outcome, Outcome::Bound).then_some(event));
         (self.in_flight, self.last_active) = (self.in_flight - 1, now);
+        context.metrics.binds.inc_by(event.is_some().into());
+        context.metrics.bind_failures.inc_by((step != Step::Look && matches!(outcome, Outcome::Failed(_))).into());
         let attempt = self.gangs.get_mut(&gang).and_then(|binds| binds.attempts.get_mut(&pod));
         let Some(attempt) = attempt.filter(|attempt| attempt.serial == serial) else { return event };
         let next = match outcome {

@@ -34,7 +34,7 @@ impl Requests {
         let owner = metadata["ownerReferences"].as_array().into_iter().flatten().find(|it| it["controller"] == true);
         let grace_ends = metadata["deletionTimestamp"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
         let Some((owner, grace_ends)) = owner.zip(grace_ends) else { return Ok(Disowning::Needless) };
-        if let Ok(left) = Duration::try_from(grace_ends.duration_since(Timestamp::now())) {
+        if let Ok(left) = Duration::try_from(grace_ends.duration_since(crate::clock::now())) {
             return Ok(Disowning::NotYet(left));
         }
         if owner["kind"] == "ReplicaSet" {

@@ -137,7 +137,7 @@ impl Requests {
             "status": "True",
             "reason": self.why.reason,
             "message": self.why.message,
-            "lastTransitionTime": format!("{:.0}", jiff::Timestamp::now()),
+            "lastTransitionTime": format!("{:.0}", crate::clock::now()),
         });
         self.patch_status(pod, json!({"metadata": metadata, "status": {"conditions": [condition]}})).await
     }

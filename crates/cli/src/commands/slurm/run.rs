@@ -7,10 +7,10 @@ use std::time::Duration;
 use closeranks_engine::Millis;
 use closeranks_engine::text::counted;
 use closeranks_slurm::{Options, Placer, Site};
-use tracing::level_filters::LevelFilter;
 
 use super::{HEADING, Partition, Steering, now};
 use crate::commands::cluster::timeout;
+use crate::commands::logging::Logging;
 use crate::commands::settings::{self, Span};
 use crate::render::{BOLD, complain};
 use crate::{Error, Verdict};
@@ -37,9 +37,10 @@ pub struct Arguments {
     /// How long a released job may keep its nodes while Slurm does not start it
     #[arg(long, value_name = "DURATION", help_heading = HEADING, default_value_t = Span(START_WITHIN))]
     start_within: Span,
-    /// error, warn, info or debug
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log_level: LevelFilter,
+    #[command(flatten)]
+    logging: Logging,
+    #[command(flatten)]
+    config: crate::commands::config::File,
     #[command(flatten)]
     sharing: settings::Arguments,
 }
@@ -71,7 +72,7 @@ impl Claim {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
-    crate::commands::run::start_logging(arguments.log_level);
+    arguments.logging.start();
     let (start_within, settings) = (arguments.start_within.0, arguments.sharing.settings());
     let options = Options { start_within, settings, ..arguments.steering.options(&arguments.claim.partition)? };
     let mut placer = Placer::new(options, now())?;
@@ -96,7 +97,7 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
 }
 
 pub fn release(claim: &Claim) -> Result<Verdict, Error> {
-    crate::commands::run::start_logging(LevelFilter::WARN);
+    Logging::WARNINGS.start();
     let site = Site::read(&claim.partition.options(&[])?)?;
     let _lock = claim.lock(&site.partition)?;
     match closeranks_slurm::hand_back(&site, now())? {
