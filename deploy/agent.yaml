@@ -80,6 +80,7 @@ spec:
         - name: agent
           # Yours: it must hold closeranks and chroot.
           image: closeranks
+          # Add --interface with the fabric's interfaces, such as "rdma*,mlx5*", or management switches may count as leaves.
           command: [closeranks, topology, agent, --node, $(NODE), --host-root, /host]
           env:
             - name: NODE

@@ -26,6 +26,9 @@ pub struct Host {
     pub nvlink_groups: Option<Vec<Vec<usize>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub devices: Vec<Gpu>,
+    /// What the host calls `NIC0` and so on, from the matrix's legend.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub nic_names: BTreeMap<Name, Name>,
     /// `<ClusterUUID>.<CliqueId>`, as in the label `nvidia.com/gpu.clique`.
     pub clique: Option<Name>,
     /// One for each GPU.
@@ -65,6 +68,13 @@ pub struct Neighbour {
     pub port: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gb_s: Option<u16>,
+}
+
+impl Neighbour {
+    /// Whether its interface has this name, which may end in `*`.
+    pub fn is_on(&self, pattern: &str) -> bool {
+        pattern.strip_suffix('*').map_or(*self.interface == *pattern, |start| self.interface.starts_with(start))
+    }
 }
 
 impl Registration {
@@ -122,7 +132,7 @@ impl Host {
         self.gpus = self.gpus.or(other.gpus);
         self.nics = self.nics.or(other.nics);
         if self.devices.is_empty() && self.nvlink_groups.is_none() {
-            (self.devices, self.nvlink_groups) = (other.devices, other.nvlink_groups);
+            (self.devices, self.nvlink_groups, self.nic_names) = (other.devices, other.nvlink_groups, other.nic_names);
         }
         if self.registrations.is_empty() && self.clique.is_none() {
             (self.registrations, self.clique) = (other.registrations, other.clique);
@@ -166,12 +176,19 @@ impl Host {
         flaws.into_iter().map(Flaw::Degraded).collect()
     }
 
+    /// Whether its GPUs were asked, and with no failure named no clique.
+    pub(crate) fn is_without_clique(&self) -> bool {
+        let names_none = |it: &Registration| it.is_absent() || (it.has_succeeded() && it.clique().is_none());
+        self.clique.is_none() && !self.registrations.is_empty() && self.registrations.iter().all(names_none)
+    }
+
     /// With no more than a comparison needs.
     pub fn slim(self) -> Host {
-        match self.flaws().is_empty() {
-            true => Host { name: self.name, clique: self.clique, neighbours: self.neighbours, ..Host::default() },
-            false => self,
+        if !self.flaws().is_empty() {
+            return self;
         }
+        let registrations = self.registrations[..usize::from(self.is_without_clique())].to_vec();
+        Host { name: self.name, clique: self.clique, registrations, neighbours: self.neighbours, ..Host::default() }
     }
 
     pub(crate) fn cables(&self) -> Vec<Cable> {
@@ -181,10 +198,7 @@ impl Host {
 
     /// Leaves out the neighbours of other interfaces than these. A pattern may end in `*`, and none means all.
     pub fn keep_interfaces(&mut self, patterns: &[String]) {
-        let matches =
-            |name: &str, pattern: &str| pattern.strip_suffix('*').map_or(name == pattern, |it| name.starts_with(it));
-        self.neighbours
-            .retain(|it| patterns.is_empty() || patterns.iter().any(|pattern| matches(&it.interface, pattern)));
+        self.neighbours.retain(|it| patterns.is_empty() || patterns.iter().any(|pattern| it.is_on(pattern)));
     }
 
     /// How many pairs of GPUs have each kind of link.
@@ -215,7 +229,7 @@ impl Host {
     fn within_limits(self) -> Result<Host, String> {
         const MOST: usize = 256;
         let groups = self.nvlink_groups.iter().flatten().map(Vec::len).sum::<usize>();
-        match self.devices.len().max(self.neighbours.len()).max(groups) > MOST {
+        match self.devices.len().max(self.neighbours.len()).max(self.nic_names.len()).max(groups) > MOST {
             true => Err(format!("it lists more than {MOST} GPUs or neighbours")),
             false => Ok(self),
         }

@@ -71,6 +71,11 @@ pub(crate) fn names_switch(label: &str) -> bool {
     FABRICS.into_iter().flatten().any(|(_, known)| *known == label)
 }
 
+/// Whether the label names an NVLink domain.
+pub(crate) fn names_nvlink(label: &str) -> bool {
+    RACKS.contains(&(label, Link::Nvlink))
+}
+
 /// How many nodes carry each well-known label.
 pub struct LabelCounts(FxHashMap<&'static str, usize>);
 

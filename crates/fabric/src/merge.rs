@@ -4,7 +4,7 @@ use closeranks_engine::Name;
 use closeranks_engine::text::counted;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{Column, Fabric, Finder, Level, Node, Trunk};
+use crate::model::{Cable, Column, Fabric, Finder, Level, Node, Trunk, Trunks};
 use crate::some_of;
 
 impl Fabric {
@@ -17,12 +17,19 @@ impl Fabric {
                 self.nodes.push(Node::new(node.name.clone(), vec![None; self.levels.len()]));
             }
             let own = &mut self.nodes[at];
-            if own.cables.is_empty() {
-                own.cables.clone_from(&node.cables);
-            }
+            // Each rail may be a subnet with a file of its own.
+            let is_told = |new: &Cable| {
+                own.cables
+                    .iter()
+                    .any(|it| it.adapter == new.adapter && (!it.adapter.is_empty() || it.switch == new.switch))
+            };
+            let cables = Vec::from_iter(node.cables.iter().filter(|new| !is_told(new)).cloned());
+            own.cables.extend(cables);
             own.flaws.extend(node.flaws.iter().cloned());
             own.alias = own.alias.take().or(node.alias.clone());
+            own.model = own.model.take().or(node.model.clone());
             own.without_gpus |= node.without_gpus;
+            own.without_clique |= node.without_clique;
             places.push(at);
         }
         if places.iter().all(|&at| at >= known) && known > 0 && !places.is_empty() {
@@ -56,11 +63,7 @@ impl Fabric {
         }
 
         let mut trunks = self.trunks;
-        let shift = trunks.switches.len() as u32;
-        if places.iter().all(|&at| at >= known) || shift == 0 {
-            trunks.switches.extend(other.trunks.switches);
-            trunks.cables.extend(other.trunks.cables.iter().map(|it| Trunk(it.0 + shift, it.1 + shift, it.2)));
-        }
+        trunks.absorb(other.trunks, places.iter().any(|&at| at < known));
         let blocks = self.blocks.filter(|_| self.levels.iter().all(|level| level.name.starts_with("block")));
         Fabric { trunks, blocks: blocks.filter(|_| self.nodes.len() == known), ..Fabric::new(self.levels, self.nodes) }
     }
@@ -129,6 +132,22 @@ impl Fabric {
                 "NVLink domains do not nest in {above} domains, so each part counts as a domain: {names}"
             ));
         }
+    }
+}
+
+impl Trunks {
+    /// Among the same hosts, switches of one name are one, and the cables between two that are known are known too.
+    fn absorb(&mut self, other: Trunks, shares_hosts: bool) {
+        let known = self.switches.len() as u32;
+        let named = FxHashMap::from_iter(self.switches.iter().cloned().zip(0u32..).filter(|_| shares_hosts));
+        let places = Vec::from_iter(other.switches.into_iter().map(|name| {
+            named.get(&name).copied().unwrap_or_else(|| {
+                self.switches.push(name);
+                self.switches.len() as u32 - 1
+            })
+        }));
+        let cables = other.cables.iter().map(|it| Trunk(places[it.0 as usize], places[it.1 as usize], it.2));
+        self.cables.extend(cables.filter(|it| it.0.max(it.1) >= known));
     }
 }
 

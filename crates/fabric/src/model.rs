@@ -45,6 +45,12 @@ pub struct Node {
     /// It is known to have no GPU, and so need not be on the fabric.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub without_gpus: bool,
+    /// Its GPUs say that they are in no NVLink domain of several hosts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub without_clique: bool,
+    /// Of its GPUs, if a label gives it.
+    #[serde(skip)]
+    pub model: Option<Name>,
 }
 
 /// From a node to a switch.

@@ -6,7 +6,7 @@ use closeranks_engine::{MAX_LEVELS, Name};
 
 use crate::model::{Fabric, Finder, Level, Node, RACK};
 use crate::wiring::Wiring;
-use crate::{Host, Source, clipped};
+use crate::{Host, Source, clipped, some_of};
 
 #[derive(Debug, Default)]
 pub struct Survey {
@@ -85,7 +85,16 @@ impl Fabric {
             }));
             let node = Node { cables: host.cables(), ..Node::new(name.clone(), Vec::new()) };
             wiring.hosts.extend((!leaves.is_empty()).then_some((node, leaves)));
-            racked.push(Node { flaws: host.flaws(), ..Node::new(name, vec![host.clique.clone()]) });
+            let (flaws, without_clique) = (host.flaws(), host.is_without_clique());
+            racked.push(Node { flaws, without_clique, ..Node::new(name, vec![host.clique.clone()]) });
+        }
+        let common = wiring.unplug_common_switches();
+        if !common.is_empty() {
+            notes.push(format!(
+                "switches that every group of hosts hangs off are taken for a management network, and left out: {}; \
+                 --interface says which interfaces count",
+                some_of(common)
+            ));
         }
         let mut levels = vec![Level { is_nvlink: true, ..Level::named(RACK) }];
         if racked.iter().all(|node| node.path[0].is_none()) {

@@ -4,8 +4,9 @@
 //! tier connect, so the parallel spines of a fat tree make one.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
-use closeranks_engine::text::{counted, natural_order};
+use closeranks_engine::text::natural_order;
 use closeranks_engine::{MAX_LEVELS, Name};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -32,7 +33,31 @@ struct Unit {
     founders: usize,
 }
 
+/// Whether a host's `shared` switches may be a management network beside its `own` leaves. Where they are many more, it
+/// is they that are the rails.
+fn may_be_management(shared: usize, own: usize) -> bool {
+    shared <= 2 * own
+}
+
 impl Wiring {
+    /// Takes the hosts off the switches that all groups of them have beside leaves of their own, and names those.
+    pub fn unplug_common_switches(&mut self) -> Vec<Name> {
+        let mut sets = FxHashMap::<BTreeSet<u32>, usize>::default();
+        self.hosts.iter().for_each(|(_, leaves)| *sets.entry(leaves.iter().copied().collect()).or_default() += 1);
+        // A host by itself may just have a cable down or astray.
+        let groups = Vec::from_iter(sets.into_iter().filter(|(_, hosts)| *hosts > 1).map(|(leaves, _)| leaves));
+        let common = groups.iter().cloned().reduce(|all, other| &all & &other).unwrap_or_default();
+        if !groups.iter().all(|leaves| may_be_management(common.len(), leaves.len() - common.len())) {
+            return Vec::new();
+        }
+        let names = Vec::from_iter(common.iter().map(|&switch| self.switches[switch as usize].clone()));
+        for (node, leaves) in self.hosts.iter_mut().filter(|(_, leaves)| leaves.iter().any(|it| !common.contains(it))) {
+            leaves.retain(|leaf| !common.contains(leaf));
+            node.cables.retain(|cable| !names.contains(&cable.switch));
+        }
+        names
+    }
+
     pub fn into_fabric(mut self, notes: &mut Vec<String>) -> Result<Fabric, String> {
         self.links.sort_unstable();
         self.links.dedup();
@@ -128,7 +153,11 @@ impl Wiring {
             leaves.iter().filter_map(|leaf| owners.get(leaf)).for_each(|&unit| *shared.entry(unit).or_default() += 1);
             let is_close = |&(unit, shared): &(usize, usize)| {
                 let is_lone_part = hosts.len() == 1 && shared == leaves.len();
-                2 * shared + usize::from(is_lone_part) > units[unit].leaves.len()
+                // As many hosts as the founders, with leaves in place of theirs, have not strayed.
+                let is_peer = hosts.len() >= units[unit].founders.max(2)
+                    && shared < units[unit].leaves.len()
+                    && may_be_management(shared, leaves.len() - shared);
+                !is_peer && 2 * shared + usize::from(is_lone_part) > units[unit].leaves.len()
             };
             let shared = Vec::from_iter(shared);
             let home = shared.iter().copied().filter(is_close).max_by_key(|&(unit, shared)| (shared, Reverse(unit)));
@@ -153,15 +182,19 @@ impl Wiring {
         }
         let railed = units.iter().filter(|unit| unit.leaves.len() > 1).count();
         if railed > 0 {
+            let which = if railed < units.len() {
+                format!("in {railed} of the {} leaf domains, ", units.len())
+            } else {
+                String::new()
+            };
             notes.push(format!(
-                "hosts hang off several leaves, so a leaf domain is the hosts that share theirs, named after one of those ({railed} of {})",
-                counted(units.len() as u64, "domain")
+                "{which}hosts hang off several leaves, so a leaf domain is the hosts that share theirs, named after one of those"
             ));
         }
         if !strays.is_empty() {
             strays.sort_by(|a, b| natural_order(a, b));
             notes.push(format!(
-                "a host whose leaves differ from its fellows' is put with the group that shares most of them: {}",
+                "a host whose leaves match no group's is put with the group that shares most of them: {}",
                 some_of(strays)
             ));
         }

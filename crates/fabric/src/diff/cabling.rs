@@ -7,6 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Drift, Kind, usual};
 use crate::model::{Cable, Fabric, Node, Trunks};
 
+const OTHERS: &str = "the other hosts of its leaf";
+
 /// What sets a node apart from the others of its leaf domain, and a trunk from the others. `called` names each node.
 pub(super) fn oddities(fabric: &Fabric, called: &[&Name]) -> Vec<Drift> {
     let (mut drift, mut units) = (Vec::new(), FxHashMap::<_, Vec<(&Node, &Name)>>::default());
@@ -35,24 +37,24 @@ pub(super) fn oddities(fabric: &Fabric, called: &[&Name]) -> Vec<Drift> {
             for Cable { adapter, switch, gb_s } in &node.cables {
                 match homes.get(adapter) {
                     Some(home) if *home != switch => {
-                        say(Kind::Miscabled, format!("{adapter} leads to {switch}, and its fellows' to {home}"))
+                        say(Kind::Miscabled, format!("{adapter} leads to {switch}, but on {OTHERS} to {home}"))
                     }
                     None if nodes.len() >= 3 && 2 * users[switch] < nodes.len() && count == Some(node.cables.len()) => {
-                        say(Kind::Miscabled, format!("{adapter} leads to {switch}, where few of its fellows' do"));
+                        say(Kind::Miscabled, format!("{adapter} leads to {switch}, which few of {OTHERS} use"));
                     }
                     _ => {}
                 }
                 if let Some((own, usual)) = gb_s.zip(speed).filter(|(own, usual)| own < usual) {
                     say(
                         Kind::Degraded,
-                        format!("the link to {switch} runs at {own} Gb/s, and its fellows' at {usual}"),
+                        format!("the link to {switch} runs at {own} Gb/s, but those of {OTHERS} at {usual}"),
                     );
                 }
             }
             if let Some(count) = count.filter(|&count| node.cables.len() < count) {
                 say(
                     Kind::Degraded,
-                    format!("it has {}, and its fellows have {count}", counted(node.cables.len() as u64, "link")),
+                    format!("it has {}, but {OTHERS} have {count}", counted(node.cables.len() as u64, "link")),
                 );
             }
         }

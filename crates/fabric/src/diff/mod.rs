@@ -51,6 +51,8 @@ pub struct Drift {
 #[derive(Debug, Default, Serialize)]
 pub struct Difference {
     pub drift: Vec<Drift>,
+    /// How many nodes both sides place at a level that they share. With none, finding no drift proves nothing.
+    pub compared: usize,
     /// What could not be compared.
     pub notes: Vec<String>,
 }

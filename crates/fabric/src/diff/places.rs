@@ -10,6 +10,9 @@ use super::{Cover, Difference, Drift, Kind, usual};
 use crate::model::{BLOCK, Column, Fabric, Level, Node, RACK};
 use crate::some_of;
 
+/// How a clique's label begins on a host that has no NVLink to others.
+const NO_CLUSTER: &str = "00000000-0000-0000-0000-000000000000";
+
 /// One level of each side.
 struct Match {
     declared: usize,
@@ -18,6 +21,8 @@ struct Match {
     same: FxHashMap<u32, u32>,
     /// The share of the nodes that are where they are declared.
     agreement: f64,
+    /// For each domain that is found under the name of another, a node of it: declared, then found.
+    renamed: Vec<(usize, usize)>,
 }
 
 struct Sides<'a> {
@@ -32,19 +37,30 @@ pub(super) fn compare(declared: &Fabric, found: &Fabric, pairs: &[Option<usize>]
     let sides = Sides { declared: (declared, bridged_columns(declared)), found: (found, bridged_columns(found)), both };
     let matches = sides.match_levels(&mut out.notes);
     let mut lacking = vec![Vec::new(); declared.nodes.len()];
+    out.notes.extend(matches.iter().filter_map(|it| sides.renaming(it)));
+    let cliques = sides.declared_cliques(&matches);
     for &(own, other) in &sides.both {
-        out.drift.extend(sides.moved(&matches, own, other));
+        let lost = sides.lost_clique(&cliques, own, other);
+        let is_placed = |it: &Match| sides.domains(it.declared, it.found, own, other).is_some();
+        out.compared += usize::from(lost.is_some() || matches.iter().any(is_placed));
+        out.drift.extend(sides.moved(&matches, own, other).into_iter().chain(lost));
         let lacks = |it: &&Match| {
             declared.nodes[own].path[it.declared].is_none() && found.nodes[other].path[it.found].is_some()
         };
         lacking[own].extend(matches.iter().filter(lacks).map(|it| it.declared));
     }
-    // Beside its fellows, a node with GPUs should have every level of switches. A fleet may mix NVLink racks with others.
-    for (depth, _) in declared.levels.iter().enumerate().filter(|(_, level)| !level.is_nvlink && level.label.is_some())
-    {
-        let with_gpus = || declared.nodes.iter().enumerate().filter(|(_, node)| !node.without_gpus);
-        if usual(with_gpus().map(|(_, node)| node.path[depth].is_some())) == Some(true) {
-            with_gpus().filter(|(_, node)| node.path[depth].is_none()).for_each(|(at, _)| lacking[at].push(depth));
+    // A node with GPUs should have the labels that most have. A fleet may mix NVLink racks with others, so at such a
+    // level only the nodes of its model count.
+    for (depth, level) in declared.levels.iter().enumerate().filter(|(_, level)| level.label.is_some()) {
+        let mut peers = FxHashMap::<Option<&Name>, Vec<usize>>::default();
+        for (at, node) in declared.nodes.iter().enumerate() {
+            if !node.without_gpus && (node.model.is_some() || !level.is_nvlink) {
+                peers.entry(node.model.as_ref().filter(|_| level.is_nvlink)).or_default().push(at);
+            }
+        }
+        let has = |&at: &usize| declared.nodes[at].path[depth].is_some();
+        for nodes in peers.values().filter(|nodes| usual(nodes.iter().map(has)) == Some(true)) {
+            nodes.iter().filter(|at| !has(at)).for_each(|&at| lacking[at].push(depth));
         }
     }
     for (node, mut depths) in declared.nodes.iter().zip(lacking).filter(|(_, depths)| !depths.is_empty()) {
@@ -64,7 +80,8 @@ pub(super) fn compare(declared: &Fabric, found: &Fabric, pairs: &[Option<usize>]
                 .map(|&name| Drift::new(Kind::Unlabelled, Some(name), format!("{name} is found, but not declared"))),
         ),
         _ if strangers.is_empty() => {}
-        _ => out.notes.push(format!("found, but not nodes of the cluster: {}", some_of(strangers))),
+        Cover::Cluster => out.notes.push(format!("found, but not nodes of the cluster: {}", some_of(strangers))),
+        Cover::Reports => out.notes.push(format!("left out, as no declared nodes: {}", some_of(strangers))),
     }
     let present = FxHashSet::from_iter(sides.both.iter().map(|pair| pair.0));
     for (_, node) in
@@ -157,33 +174,93 @@ impl Sides<'_> {
         matches
     }
 
-    /// One to one: first those of one name, then those that share most nodes.
+    /// A node's domain on each side, if it has both.
+    fn domains(&self, declared: usize, found: usize, own: usize, other: usize) -> Option<(u32, u32)> {
+        self.declared.1[declared][own].zip(self.found.1[found][other])
+    }
+
+    /// How many nodes each declared domain of a level has.
+    fn sizes(&self, depth: usize) -> FxHashMap<u32, usize> {
+        let mut sizes = FxHashMap::default();
+        self.declared.1[depth].iter().flatten().for_each(|&id| *sizes.entry(id).or_default() += 1);
+        sizes
+    }
+
+    /// One to one: first those of one name, then those that share most nodes. A found domain that has the name of one
+    /// declared domain is taken for another only if it has most of that one's nodes.
     fn match_domains(&self, declared: usize, found: usize) -> Match {
-        let mut shared = FxHashMap::<(u32, u32), (bool, usize)>::default();
+        let (own_name, other_name) =
+            (|at: usize| &self.declared.0.nodes[at].path[declared], |at: usize| &self.found.0.nodes[at].path[found]);
+        let mut shared = FxHashMap::<(u32, u32), (usize, (usize, usize))>::default();
         for &(own, other) in &self.both {
-            if let Some(pair) = self.declared.1[declared][own].zip(self.found.1[found][other]) {
-                let is_namesake = self.declared.0.nodes[own].path[declared] == self.found.0.nodes[other].path[found];
-                shared.entry(pair).or_insert((is_namesake, 0)).1 += 1;
+            if let Some(pair) = self.domains(declared, found, own, other) {
+                shared.entry(pair).or_insert((0, (own, other))).0 += 1;
             }
         }
+        let is_namesake = |(own, other): (usize, usize)| own_name(own) == other_name(other);
         let mut shared = Vec::from_iter(shared);
-        shared.sort_unstable_by_key(|&(pair, weight)| (Reverse(weight), pair));
-        let (mut same, mut taken, mut agreeing) = (FxHashMap::default(), FxHashSet::default(), 0);
-        for &((own, other), (_, nodes)) in &shared {
-            if !same.contains_key(&other) && taken.insert(own) {
+        shared.sort_unstable_by_key(|&(pair, (nodes, first))| (Reverse((is_namesake(first), nodes)), pair));
+        let (names, sizes) =
+            (FxHashSet::from_iter((0..self.declared.0.nodes.len()).map(own_name)), self.sizes(declared));
+        let (mut same, mut taken, mut renamed, mut agreeing) =
+            (FxHashMap::default(), FxHashSet::default(), Vec::new(), 0);
+        for &((own, other), (nodes, first)) in &shared {
+            let is_borrowed = !is_namesake(first) && names.contains(other_name(first.1));
+            if (!is_borrowed || 2 * nodes > sizes[&own]) && !same.contains_key(&other) && taken.insert(own) {
                 same.insert(other, own);
+                renamed.extend(is_borrowed.then_some(first));
                 agreeing += nodes;
             }
         }
-        let all: usize = shared.iter().map(|(_, (_, nodes))| nodes).sum();
-        Match { declared, found, same, agreement: agreeing as f64 / all.max(1) as f64 }
+        renamed.sort_unstable();
+        let all: usize = shared.iter().map(|(_, (nodes, _))| nodes).sum();
+        Match { declared, found, same, agreement: agreeing as f64 / all.max(1) as f64, renamed }
+    }
+
+    fn renaming(&self, levels: &Match) -> Option<String> {
+        let pairs = levels.renamed.iter().filter_map(|&(own, other)| {
+            let declared = self.declared.0.nodes[own].path[levels.declared].as_ref()?;
+            Some(format!("{declared} as {}", self.found.0.nodes[other].path[levels.found].as_ref()?))
+        });
+        let level = &self.declared.0.levels[levels.declared].name;
+        (!levels.renamed.is_empty()).then(|| {
+            format!(
+                "{level} domains are found with the nodes declared, but under one another's names: {}",
+                some_of(pairs)
+            )
+        })
+    }
+
+    /// The level and the number of each declared domain of several nodes that is said, or found, to be joined by NVLink.
+    fn declared_cliques(&self, matches: &[Match]) -> FxHashSet<(usize, u32)> {
+        let mut cliques = FxHashSet::default();
+        for (depth, _) in self.declared.0.levels.iter().enumerate().filter(|(_, level)| level.is_nvlink) {
+            cliques.extend(self.sizes(depth).into_iter().filter(|&(_, size)| size > 1).map(|(id, _)| (depth, id)));
+        }
+        // By its shape alone a level of switches may match, and other machines may share those with an NVLink rack.
+        let is_rack = |it: &&Match| {
+            let (own, other) = (&self.declared.0.levels[it.declared], &self.found.0.levels[it.found]);
+            other.is_nvlink && own.name == other.name
+        };
+        cliques.extend(matches.iter().filter(is_rack).flat_map(|it| it.same.values().map(|&id| (it.declared, id))));
+        cliques
+    }
+
+    fn lost_clique(&self, cliques: &FxHashSet<(usize, u32)>, own: usize, other: usize) -> Option<Drift> {
+        let node = Some(&self.declared.0.nodes[own]).filter(|_| self.found.0.nodes[other].without_clique)?;
+        let is_clique = |&depth: &usize| self.declared.1[depth][own].is_some_and(|id| cliques.contains(&(depth, id)));
+        let depth = (0..node.path.len()).find(is_clique)?;
+        let domain = node.path[depth].as_ref().filter(|name| !name.starts_with(NO_CLUSTER))?;
+        let level = &self.declared.0.levels[depth].name;
+        let message = format!("{} is declared in {level} {domain}, but its GPUs are in no NVLink clique", node.name);
+        Some(Drift { level: Some(level.clone()), ..Drift::new(Kind::Degraded, Some(&node.name), message) })
     }
 
     fn moved(&self, matches: &[Match], own: usize, other: usize) -> Option<Drift> {
         let (declared, found) = (&self.declared.0.nodes[own], &self.found.0.nodes[other]);
-        let has_moved = |it: &&Match| match (self.declared.1[it.declared][own], self.found.1[it.found][other]) {
-            (Some(declared), Some(found)) => it.same.get(&found) != Some(&declared),
-            _ => false,
+        let has_moved = |it: &&Match| {
+            let domains = self.domains(it.declared, it.found, own, other);
+            domains.is_some_and(|(declared, found)| it.same.get(&found) != Some(&declared))
         };
         let moves = Vec::from_iter(matches.iter().filter(has_moved));
         let level = |it: &Match| self.declared.0.levels[it.declared].name.clone();

@@ -67,10 +67,13 @@ pub(super) fn read(input: &Input) -> Result<Source, Error> {
         rest.iter().filter(|(_, line)| nics.contains(&line.split_whitespace().next().unwrap_or_default())).count();
     if rows < nics.len() {
         source.notes.push(format!("it has the rows of {rows} of its {} NICs, so it is cut short; the GPUs' rows are whole, and say all that is needed", nics.len()));
+    } else if legend.len() < nics.iter().filter(|nic| nic.starts_with("NIC")).count() {
+        source.notes.push("its legend does not name every NIC, so it may be cut short".into());
     }
-    source
-        .tell("nic_legend", std::collections::BTreeMap::from_iter(legend.iter().map(|(nic, name)| (nic, name.trim()))));
-    Ok(Source { hosts: vec![Host::of_devices(devices, nics.len())], ..source })
+    let nic_names = legend.iter().map(|&(nic, name)| (nic.into(), name.trim().into())).collect();
+    let host = Host { nic_names, ..Host::of_devices(devices, nics.len()) };
+    source.tell("nic_legend", &host.nic_names);
+    Ok(Source { hosts: vec![host], ..source })
 }
 
 fn is_link(cell: &str) -> bool {

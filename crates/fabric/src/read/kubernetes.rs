@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use closeranks_documents::{Error, read_str};
-use closeranks_engine::{HOST_LABEL, Labels, Link, MAX_LEVELS, Name, is_accelerator};
+use closeranks_engine::{GPU_PRODUCT_LABELS, HOST_LABEL, Labels, Link, MAX_LEVELS, Name, is_accelerator};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::text_map::TextMap;
 use super::{Input, Names, Source};
-use crate::labels::{LabelCounts, PLACEHOLDERS, names_switch};
+use crate::labels::{LabelCounts, PLACEHOLDERS, names_nvlink, names_switch};
 use crate::model::{Fabric, Flaw, Level, Node};
 use crate::write::kubernetes::{NAMES, OWN_PREFIX};
 use crate::{Host, REPORT, clipped, some_of};
@@ -28,7 +29,7 @@ pub struct Object {
 #[serde(default)]
 struct Meta {
     name: String,
-    labels: BTreeMap<String, String>,
+    labels: TextMap,
     annotations: BTreeMap<String, String>,
 }
 
@@ -87,7 +88,7 @@ impl Cluster {
         let alias = spec.provider_id.rsplit('/').next().filter(|id| !id.is_empty() && **id != *name).map(Name::from);
         let node =
             Node { alias, without_gpus: !status.allocatable.is_empty() && !has_gpus, ..Node::new(name, Vec::new()) };
-        self.add_labelled(node, metadata.labels.iter().map(|(key, value)| (key.as_str(), value.as_str())));
+        self.add_labelled(node, metadata.labels.iter());
     }
 
     pub(super) fn add_labelled<'a>(&mut self, node: Node, labels: impl Iterator<Item = (&'a str, &'a str)>) {
@@ -101,7 +102,8 @@ impl Cluster {
     pub fn add_topology(&mut self, Object { metadata, spec, .. }: Object, is_own: bool) {
         let level = |level: LevelSpec| Level {
             name: if level.name.is_empty() { &level.node_label } else { &level.name }.as_str().into(),
-            is_nvlink: level.link == "nvlink",
+            // The others' Topologies have no way to say so.
+            is_nvlink: if is_own { level.link == "nvlink" } else { names_nvlink(&level.node_label) },
             label: Some(level.node_label.into()),
         };
         let levels = spec.levels.into_iter().filter(|level| level.node_label != HOST_LABEL).map(level).collect();
@@ -109,6 +111,10 @@ impl Cluster {
             metadata.annotations.get(NAMES).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
         self.topologies
             .insert(if is_own { 0 } else { self.topologies.len() }, Declared { name: metadata.name, levels, names });
+    }
+
+    pub fn has_topology(&self, name: &str) -> bool {
+        self.topologies.iter().any(|it| it.name == name)
     }
 
     /// A node's labels under closeranks' own prefix.
@@ -141,6 +147,7 @@ impl Cluster {
             }
             (None, _, []) => None,
         };
+        declared.iter().for_each(|it| source.tell("topology", &it.name));
         let levels =
             declared.map_or_else(|| well_known(self.nodes.values().map(|(_, labels)| labels)), |it| it.levels.clone());
         if levels.len() > MAX_LEVELS
@@ -191,16 +198,21 @@ impl Node {
             differs("speed", "ib.coreweave.cloud/speed.current", "ib.coreweave.cloud/speed.expected")
                 .map(Flaw::Degraded),
         ];
-        Node { path: path.collect(), flaws: flaws.into_iter().flatten().collect(), ..self }
+        let model = GPU_PRODUCT_LABELS.iter().find_map(|key| labels.get(key)).cloned();
+        Node { path: path.collect(), flaws: flaws.into_iter().flatten().collect(), model, ..self }
     }
 }
 
 /// Those that the scheduler would infer, with Topograph's at any depth, and the switches named from the node outward.
-fn well_known<'a>(nodes: impl Iterator<Item = &'a Labels> + Clone) -> Vec<Level> {
+fn well_known<'a>(nodes: impl Iterator<Item = &'a Labels>) -> Vec<Level> {
     let mut counts = LabelCounts::default();
-    nodes.clone().for_each(|labels| counts.count(labels, 1));
+    let mut keys = rustc_hash::FxHashSet::<&str>::default();
+    for labels in nodes {
+        counts.count(labels, 1);
+        keys.extend(labels.iter().map(|(key, _)| &**key).filter(|key| key.starts_with(TIER) || *key == SUB_DOMAIN));
+    }
     let mut levels = Vec::from_iter(counts.topology().levels().iter().map(Level::from));
-    let has = |label: &str| nodes.clone().any(|labels| labels.get(label).is_some());
+    let has = |label: &str| keys.contains(label);
     let label = |level: &Level| level.label.clone().unwrap_or_default();
     if let Some(top) = levels.iter().position(|level| label(level).starts_with(TIER)) {
         let deeper = (0..MAX_LEVELS).map(|tier| format!("{TIER}{tier}")).filter(|key| !names_switch(key) && has(key));

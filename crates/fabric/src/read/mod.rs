@@ -15,6 +15,7 @@ mod slurm;
 mod slurm_conf;
 mod slurm_yaml;
 mod table;
+mod text_map;
 
 use std::collections::BTreeMap;
 use std::path::Path;

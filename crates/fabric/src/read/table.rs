@@ -29,6 +29,11 @@ const ASIDES: [&str; 12] = [
 ];
 /// Names whose order is not in doubt, widest first.
 const USUAL: [&str; 7] = ["region", "zone", "datacenter", "core", "spine", "leaf", "rack"];
+/// Words that, as those of [`USUAL`] and [`NVLINK`] do, show a column to be meant as a level.
+const PLACES: [&str; 20] = [
+    "site", "dc", "building", "hall", "room", "row", "cabinet", "chassis", "cluster", "fabric", "island", "superpod",
+    "pod", "su", "block", "subblock", "switch", "tor", "tier", "level",
+];
 
 pub(super) fn looks_like_header(line: &str) -> bool {
     let line = line.trim_start_matches(['#', ' ']);
@@ -119,6 +124,13 @@ pub(super) fn read(input: &Input) -> Result<Source, Error> {
             some_of(asides.iter().map(|&at| &table.header[at]))
         ));
     }
+    let unusual = Vec::from_iter(levels.iter().filter(|level| !is_place(level)).map(|level| clipped(&level.name)));
+    if !unusual.is_empty() {
+        source.notes.push(format!(
+            "these columns are taken for levels of the network, so take out any that is not one: {}",
+            unusual.join(", ")
+        ));
+    }
     source.notes.extend((0..levels.len()).find_map(|depth| near_twins(&nodes, depth)).map(|(a, b)| {
         format!("`{}` and `{}` differ only in case, and are taken for two domains", clipped(a), clipped(b))
     }));
@@ -127,6 +139,11 @@ pub(super) fn read(input: &Input) -> Result<Source, Error> {
         nodes.iter_mut().for_each(|node| node.path.reverse());
     }
     Ok(Source { fabric: Some(Fabric::new(levels, nodes)), ..source })
+}
+
+fn is_place(level: &Level) -> bool {
+    let mut words = level.name.split(|c: char| !c.is_alphabetic());
+    level.is_nvlink || words.any(|word| USUAL.contains(&word) || PLACES.contains(&word))
 }
 
 /// Two names at one level that a person may have meant as one.

@@ -140,7 +140,7 @@ impl Layout {
             levels.insert(0, Level::named(""));
         } else if tops.len() > 1 {
             self.notes.push(format!(
-                "no switch joins the {} at the top, so Slurm will run no job across them; --root adds one",
+                "nothing joins the {} top switches, so Slurm will run no job across them; --root adds a switch that does",
                 tops.len()
             ));
         }

@@ -1,9 +1,10 @@
 use closeranks_fabric::diff::{self, Cover, Kind};
-use closeranks_fabric::{Fabric, Level, Node};
+use closeranks_fabric::{Fabric, Host, Level, Node};
 use fastrand::Rng;
 
+use crate::fixtures::{UUID, query};
 use crate::subnet::{Shape, Subnet};
-use crate::support::{assert_notes, fabric};
+use crate::support::{assert_notes, fabric, host, try_survey};
 
 /// Each kind with its node, or with nothing.
 type Findings = Vec<(Kind, String)>;
@@ -130,7 +131,7 @@ fn one_of_two_rails_astray_is_miscabled() {
     let (declared, at) = (subnet.print(false), subnet.uplink("n1 mlx5_1"));
     subnet.links[at].upper = subnet.find("leaf-1-1");
     let told = messages(&declared, &subnet.print(false), Cover::Same);
-    assert_eq!(told, ["n1: mlx5_1 leads to leaf-1-1, and its fellows' to leaf-0-1"]);
+    assert_eq!(told, ["n1: mlx5_1 leads to leaf-1-1, but on the other hosts of its leaf to leaf-0-1"]);
 }
 
 #[test]
@@ -152,7 +153,7 @@ fn a_side_that_covers_less_is_not_blamed_for_it() {
 fn a_level_with_no_counterpart_is_noted() {
     let (declared, found) = (fabric("host,row\nn[1-2],a\nn[3-4],b\n"), fabric("host,leaf\nn1,x\nn3,x\nn2,y\nn4,y\n"));
     let difference = diff::compare(&declared, &found, Cover::Same);
-    assert_eq!(difference.drift, []);
+    assert_eq!((difference.drift, difference.compared), (vec![], 0));
     assert_notes(&difference.notes, &["not compared: leaf"]);
 }
 
@@ -170,4 +171,72 @@ fn nodes_without_gpus_count_toward_no_racks_size() {
     assert_eq!(diff::compare(&known, &Fabric::default(), Cover::Reports).drift, []);
     assert_eq!(diff::compare(&known, &plain, Cover::Cluster).drift, []);
     assert_eq!(diff::compare(&plain, &known, Cover::Same).drift, []);
+}
+
+/// As the scheduler has them.
+fn against_reports(declared: &str, reports: &[(&str, &Host)]) -> Vec<(Kind, String)> {
+    let slim = |&(name, host): &(&str, &Host)| Host { name: Some(name.into()), ..host.clone() }.slim();
+    let found = Fabric::of_hosts(&Vec::from_iter(reports.iter().map(slim)), &mut Vec::new());
+    let drift = diff::compare(&fabric(declared), &found, Cover::Reports).drift;
+    drift.into_iter().map(|it| (it.kind, it.message)).collect()
+}
+
+#[test]
+fn a_node_that_has_lost_its_clique_is_degraded() {
+    let zeros = "00000000-0000-0000-0000-000000000000";
+    let (sound, lost) = (host(&query(&[7, 7])), host(&query(&[0, 0]).replace(UUID, zeros)));
+    let told =
+        |level: &str| [(Kind::Degraded, format!("n2 is declared in {level} a, but its GPUs are in no NVLink clique"))];
+    assert_eq!(against_reports("host,clique\nn[1-3],a\n", &[("n2", &lost), ("n3", &Host::default())]), told("clique"));
+    // A mere cabinet promises NVLink only if its other nodes have it.
+    let reports = [("n1", &sound), ("n2", &lost), ("n3", &lost), ("n4", &lost)];
+    assert_eq!(against_reports("host,rack\nn[1-2],a\nn[3-4],b\n", &reports), told("rack"));
+    assert_eq!(against_reports(&format!("host,clique\nn[1-3],{zeros}.0\n"), &[("n2", &lost)]), []);
+}
+
+#[test]
+fn a_lone_report_of_another_racks_name_is_a_move() {
+    let declared = "host,clique\nn[1-3],a\nn[4-6],b\n";
+    let told =
+        |clique: &str| against_reports(declared, &[("n1", &Host { clique: Some(clique.into()), ..Host::default() })]);
+    assert_eq!(told("b"), [(Kind::Moved, "n1 is declared in clique a, but found in clique b".to_owned())]);
+    assert_eq!((told("a"), told("unheard-of")), (vec![], vec![]));
+}
+
+#[test]
+fn domains_that_have_exchanged_names_are_noted() {
+    let (declared, found) = (fabric("host,leaf\nn[1-2],a\nn[3-4],b\n"), fabric("host,leaf\nn[1-2],b\nn[3-4],a\n"));
+    let difference = diff::compare(&declared, &found, Cover::Same);
+    assert_eq!((difference.drift, difference.compared), (vec![], 4));
+    assert_notes(&difference.notes, &["one another's names: a as b, b as a"]);
+}
+
+#[test]
+fn a_node_lacks_its_rack_only_beside_others_of_its_model() {
+    let node = |(at, model): (usize, &str)| {
+        let clique = if at < 3 { ",nvidia.com/gpu.clique=a" } else { "" };
+        format!("n{at} Ready <none> 3d v1.34.1 nvidia.com/gpu.product={model}{clique}\n")
+    };
+    let nodes = String::from_iter(["GB200", "GB200", "GB200", "GB200", "H100"].into_iter().enumerate().map(node));
+    let drift = diff::examine(&fabric(&format!("NAME STATUS ROLES AGE VERSION LABELS\n{nodes}"))).drift;
+    assert_eq!(Vec::from_iter(drift.iter().map(|it| &it.message)), ["n3 is declared in no rack"]);
+}
+
+#[test]
+fn every_rails_own_file_is_checked() {
+    let first = Subnet::of(&Shape { hosts: 8, rails: 1, hosts_per_leaf: 4, leaves_per_spine: 2, uplinks: 2 });
+    let mut second = first.clone();
+    let merged = |second: &Subnet| {
+        let other = second.print(false).replace("mlx5_0", "mlx5_1").replace("MF0;", "MF0;b-");
+        let files = [("a", &*first.print(false)), ("b", &other), ("again", &other)];
+        try_survey(&files).unwrap().fabric.unwrap()
+    };
+    let declared = merged(&second);
+    assert_eq!((declared.nodes[0].cables.len(), declared.trunks.cables.len()), (2, 8));
+    let slow = second.uplink("n1 mlx5_0");
+    second.links[slow].speed = "4xHDR";
+    second.links.remove(second.uplink("n6 mlx5_0"));
+    second.links.remove(second.uplink("leaf-0-0"));
+    let expected = ["", "n1", "n6"].map(|node| (Kind::Degraded, node.to_owned()));
+    assert_drift(&declared, &merged(&second), expected.into(), 0);
 }

@@ -52,6 +52,8 @@ fn a_topology_among_the_nodes_says_which_labels_count() {
     });
     let nodes = [node("n1", "example.com/row=a nvidia.com/gpu.clique=u.1"), node("n2", ""), kueue];
     check(&list(&nodes), "example.com/row: a=n1 ?=n2", &[]);
+    let cliques = list(&nodes).replace(r#""nodeLabel":"example.com/row""#, r#""nodeLabel":"nvidia.com/gpu.clique""#);
+    check(&cliques, "nvidia.com/gpu.clique*: u.1=n1 ?=n2", &[]);
 }
 
 #[test]

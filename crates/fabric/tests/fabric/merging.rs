@@ -77,3 +77,29 @@ fn what_import_prints_is_read_back_whatever_its_sources_were() {
     let printed = json!({"sources": [crate::support::source(&lldp(&["l0"]))], "fabric": crate::support::fabric(TREE)});
     assert_eq!(crate::support::fabric(&printed.to_string()), crate::support::fabric(TREE));
 }
+
+/// Of hosts `n0` and so on, with these LLDP neighbours.
+#[track_caller]
+fn check_neighbours(hosts: &[(usize, &str)], expected: &str, notes: &[&str]) {
+    let each = hosts.iter().flat_map(|&(count, switches)| std::iter::repeat_n(switches, count)).enumerate();
+    let files = Vec::from_iter(each.map(|(at, own)| (format!("n{at}"), lldp(&Vec::from_iter(own.split(' '))))));
+    check(&Vec::from_iter(files.iter().map(|(name, text)| (&**name, &**text))), expected, notes);
+}
+
+#[test]
+fn switches_that_every_group_has_are_no_leaves() {
+    let hosts = [(3, "m1 m2 x"), (2, "m1 m2 y"), (1, "m1 y")];
+    check_neighbours(&hosts, "leaf: x=n0,n1,n2 y=n3,n4,n5", &["left out: m1, m2; --interface", "no root"]);
+}
+
+#[test]
+fn a_group_as_large_as_another_has_not_strayed_from_it() {
+    let hosts = [(2, "m1 m2 a"), (2, "m1 m2 b"), (2, "m3 m4 c")];
+    check_neighbours(&hosts, "leaf: a=n0,n1 b=n2,n3 c=n4,n5", &["several leaves", "no root"]);
+}
+
+#[test]
+fn rails_outweigh_a_management_switch_in_each_cabinet() {
+    let hosts = [(2, "a b c d m1"), (2, "a b c d m2")];
+    check_neighbours(&hosts, "leaf: a=n0,n1,n2,n3", &["several leaves", "most of them: n2, n3"]);
+}

@@ -62,3 +62,9 @@ fn aws_pages_add_up_and_a_missing_one_is_noted() {
     let all = "core/spine/leaf: nn-a/nn-b/nn-c=i-01 nn-a/nn-b/nn-d=i-02 nn-a/nn-e/nn-f=i-00";
     check(&format!("{page}\n{AWS}"), all, &[]);
 }
+
+#[test]
+fn columns_that_name_no_known_place_are_noted() {
+    let text = "host,Rack ID,gpus,model\nn1,r1,8,H100\n";
+    check(text, "rack id/gpus/model: r1/8/H100=n1", &["is not one: gpus, model"]);
+}

@@ -46,7 +46,8 @@ struct Device<'a> {
 #[derive(Default)]
 pub(super) struct Subnet<'a> {
     devices: Vec<Device<'a>>,
-    ids: FxHashMap<(u8, u64), u32>,
+    /// By kind and the halves of the GUID, which take less room than the whole.
+    ids: FxHashMap<(u8, u32, u32), u32>,
     /// The links that only one end has told of so far: its line, and whether that end is the lesser.
     halves: FxHashMap<(End, End), (u32, bool)>,
     links: Vec<(End, End, Option<u16>)>,
@@ -75,7 +76,7 @@ impl<'a> Subnet<'a> {
 
     pub fn device_of(&mut self, kind: u8, guid: &str) -> Option<u32> {
         let guid = u64::from_str_radix(guid, 16).ok()?;
-        Some(*self.ids.entry((kind, guid)).or_insert_with(|| {
+        Some(*self.ids.entry((kind, (guid >> 32) as u32, guid as u32)).or_insert_with(|| {
             self.devices.push(Device { kind, guid, description: None });
             self.devices.len() as u32 - 1
         }))
@@ -172,6 +173,7 @@ impl<'a> Subnet<'a> {
             wiring.hosts[at].0.cables.push(Cable { adapter, switch: wiring.switches[leaf as usize].clone(), gb_s });
             wiring.hosts[at].1.push(leaf);
         }
+        self.devices = Vec::new();
         wiring
             .hosts
             .iter_mut()
