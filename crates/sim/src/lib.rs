@@ -22,13 +22,13 @@ use std::collections::BTreeMap;
 use closeranks_engine::{Disruption, Millis, Name, Patience, Queue, Settings, Violation};
 
 pub use attempt::Recovery;
-pub use cluster::{Cluster, Preset, Uniform};
+pub use cluster::{Cluster, Preset, TOPOLOGY, Uniform};
 pub use event::{Event, Resumption, What};
 pub use faults::{Faults, Outage};
 pub use metrics::{LARGE_NODES, Metrics, Sample};
 pub use policy::Policy;
 pub use promises::Promises;
-pub use replay::replay;
+pub use replay::{replay, replay_watched};
 pub use workload::{Layouts, Shaping, Workload};
 
 const YEAR: Millis = 365 * 86_400_000;

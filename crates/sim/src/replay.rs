@@ -4,8 +4,9 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::ControlFlow;
 
-use closeranks_engine::{Cause, Millis};
+use closeranks_engine::{Cause, Millis, World};
 
 use crate::attempt::Ended;
 use crate::cluster::NodeId;
@@ -39,6 +40,16 @@ struct Replay<'a> {
 
 /// Replays the scenario under one policy, telling `observer` of each event. The same input gives the same output.
 pub fn replay(scenario: &Scenario, policy: Policy, observer: &mut dyn FnMut(&Event)) -> Result<Metrics, Error> {
+    replay_watched(scenario, policy, observer, &mut |_, _| ControlFlow::Continue(()))
+}
+
+/// The same, and before each instant shows `watcher` the world as it will stay until then. It may end the replay there.
+pub fn replay_watched(
+    scenario: &Scenario,
+    policy: Policy,
+    observer: &mut dyn FnMut(&Event),
+    watcher: &mut dyn FnMut(&World, Millis) -> ControlFlow<()>,
+) -> Result<Metrics, Error> {
     let (nodes, patience) = (scenario.cluster.node_count(), scenario.workload.patience());
     scenario.faults.check(nodes, scenario.workload.last_arrival().saturating_add(patience))?;
     let mut replay = Replay {
@@ -53,7 +64,9 @@ pub fn replay(scenario: &Scenario, policy: Policy, observer: &mut dyn FnMut(&Eve
         last_progress: 0,
     };
     (0..replay.futures.len()).for_each(|node| replay.expect_fault(node));
-    while let Some(time) = replay.next_time(patience) {
+    while let Some(time) = replay.next_time(patience)
+        && watcher(&replay.floor.world, time).is_continue()
+    {
         replay.step(time)?;
     }
     Ok(replay.close())

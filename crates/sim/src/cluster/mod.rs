@@ -13,7 +13,7 @@ use crate::workload::Rules;
 pub use uniform::{Preset, Uniform};
 
 /// The name of the one topology in a replay's world.
-pub(crate) const TOPOLOGY: &str = "default";
+pub const TOPOLOGY: &str = "default";
 /// Whatever a manifest calls its accelerators, a replay calls them this.
 pub(crate) const GPU_RESOURCE: &str = "nvidia.com/gpu";
 const MOST_NODES: usize = 100_000;

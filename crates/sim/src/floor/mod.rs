@@ -192,7 +192,7 @@ impl<'a> Floor<'a> {
             return Err(Error::BadPlan { at_s: self.now / 1000, violation: Box::new(violation) });
         }
         for placement in &plan.placements {
-            let job = Workload::job_of(&placement.gang).expect("the checker passes only gangs that were announced");
+            let job = self.workload.job_of(&placement.gang).expect("the checker passes only gangs that were announced");
             let demand = self.workload.demand(job);
             self.world.apply(placement);
             for assignment in &placement.assignments {

@@ -6,7 +6,7 @@ use super::{Change, Floor};
 use crate::Resumption;
 use crate::attempt::Ended;
 use crate::cluster::NodeId;
-use crate::workload::{JobId, Rules, Workload};
+use crate::workload::{JobId, Rules};
 
 /// A job that has lost some pods, and holds the others without computing.
 pub(super) struct Stall {
@@ -60,7 +60,8 @@ impl Floor<'_> {
     }
 
     pub(super) fn clear(&mut self, clearing: &Clearing) {
-        let known = |id| Workload::job_of(id).expect("the checker passes only gangs that were announced");
+        let workload = self.workload;
+        let known = |id| workload.job_of(id).expect("the checker passes only gangs that were announced");
         self.world.begin(clearing);
         for Victim { gang, ranks, whole, cause, .. } in &clearing.victims {
             let (job, for_job) = (known(gang), known(&clearing.placement.gang));

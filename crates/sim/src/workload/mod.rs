@@ -85,6 +85,8 @@ pub struct Workload {
     kinds: Vec<Kind>,
     too_large: usize,
     load: Option<f64>,
+    /// Set if gangs are called as their jobs are.
+    by_name: Option<FxHashMap<Name, JobId>>,
 }
 
 impl Workload {
@@ -137,7 +139,14 @@ impl Workload {
             })
         });
         let jobs = jobs.collect::<Result<Vec<_>, Error>>()?;
-        Ok(Workload { too_large: in_trace - jobs.len(), jobs, kinds, load: shaping.load.or(recorded) })
+        Ok(Workload { too_large: in_trace - jobs.len(), jobs, kinds, load: shaping.load.or(recorded), by_name: None })
+    }
+
+    /// Calls each gang by its job's id, for a world that people are to see, unless two jobs share one. Jobs that arrive
+    /// at one instant are then served in the order of their ids, and not in that of the trace.
+    pub fn name_gangs(&mut self) {
+        let by_name: FxHashMap<_, _> = self.jobs.iter().map(|job| Name::from(&*job.id)).zip(0..).collect();
+        self.by_name = Some(by_name).filter(|by_name| by_name.len() == self.jobs.len());
     }
 
     pub fn replayed(&self) -> usize {
@@ -186,13 +195,17 @@ impl Workload {
         self.jobs.iter().filter_map(|job| job.sharing.as_ref()?.queue.as_ref()).collect()
     }
 
-    /// Names are of one length, because the engine breaks ties between equally old gangs on them.
+    /// Numbers are of one length, because the engine breaks ties between equally old gangs on them.
     pub(crate) fn gang_id(&self, job: JobId) -> GangId {
-        GangId { name: format!("{job:010}").into(), namespace: NAMESPACE.clone(), kind: OWNER.clone() }
+        let name = if self.by_name.is_some() { (*self.jobs[job].id).into() } else { format!("{job:010}").into() };
+        GangId { name, namespace: NAMESPACE.clone(), kind: OWNER.clone() }
     }
 
-    pub(crate) fn job_of(id: &GangId) -> Option<JobId> {
-        id.name.parse().ok()
+    pub(crate) fn job_of(&self, id: &GangId) -> Option<JobId> {
+        match &self.by_name {
+            Some(by_name) => by_name.get(&id.name).copied(),
+            None => id.name.parse().ok(),
+        }
     }
 
     pub(crate) fn gang(&self, job: JobId, cluster: &Cluster, rules: Rules) -> Gang {
