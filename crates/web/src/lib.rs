@@ -1,9 +1,11 @@
-//! One self-contained HTML report from plain data: no script, no network, light and dark.
+//! One self-contained HTML report from plain data: no script, no network, light and dark. And the files of the live
+//! [`dashboard`].
 //!
-//! This crate knows nothing of what the figures mean. Every string is treated as a user's and escaped, and a value
+//! A report knows nothing of what the figures mean. Every string is treated as a user's and escaped, and a value
 //! that is not finite is left out of its chart.
 
 mod bars;
+pub mod dashboard;
 mod lines;
 mod page;
 mod palette;
