@@ -56,13 +56,12 @@ pub fn tree(fabric: &Fabric, states: Option<&States>, wide: bool) -> String {
     }
 
     let counts = fabric.levels.iter().zip(fabric.domain_counts()).map(|(level, count)| {
-        format!("{} ({count}{})", printable(&level.name), if level.is_nvlink { ", NVLink" } else { "" })
+        let domains = counted(count as u64, if level.is_nvlink { "NVLink domain" } else { "domain" });
+        format!("{} ({domains})", printable(&level.name))
     });
-    let levels_text = if levels == 0 { "none".into() } else { Vec::from_iter(counts).join(", ") };
-    let mut text = format!(
-        "{table}\n{}. Levels, with their domains: {levels_text}.\n",
-        counted(fabric.nodes.len() as u64, "node")
-    );
+    let levels_text =
+        if levels == 0 { "No level is known".into() } else { format!("Levels: {}", Vec::from_iter(counts).join(", ")) };
+    let mut text = format!("{table}\n{}. {levels_text}.\n", counted(fabric.nodes.len() as u64, "node"));
     if states.is_some() && drawn == levels {
         text +=
             &format!("{DIM}. free   + spare   # busy   x down or cordoned   _ no GPUs, or not in the cluster{DIM:#}\n");

@@ -38,7 +38,8 @@ pub fn describe(host: &Host) -> String {
     let mut gpus = Table::new(&["GPU", "NEAR NICS", "CPUS", "NUMA"]);
     for (at, gpu) in host.devices.iter().enumerate() {
         let stated = |text: &Option<String>| cell(text.as_deref().unwrap_or("-"));
-        let near = list(gpu.near_nics.iter().map(ToString::to_string).collect(), ", ");
+        let near =
+            list(gpu.near_nics.iter().map(|nic| host.nic_names.get(nic).unwrap_or(nic).to_string()).collect(), ", ");
         gpus.row([cell(at), cell(near), stated(&gpu.cpus), stated(&gpu.numa)]);
     }
     let mut neighbours = Table::new(&["INTERFACE", "NEIGHBOUR", "PORT"]);

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use closeranks_lab::Proxy;
-use closeranks_lab::objects::RACK;
+use closeranks_lab::objects::{RACK, stand_in_crd};
 use serde_json::{Value, json};
 
 use crate::stage::{Stage, project_file};
@@ -80,6 +80,19 @@ fn labels_are_shown_first_and_the_scheduler_then_places_by_them() {
     expected.as_object_mut().unwrap().remove("topology.closeranks.dev/spine");
     assert_eq!(labels(&stage, "east0-00"), expected);
     assert_eq!(labels(&stage, "east1-00")[RACK], "east1");
+
+    kueues_topology_is_read(&stage);
+}
+
+fn kueues_topology_is_read(stage: &Stage) {
+    let definition = stand_in_crd("kueue.x-k8s.io", "v1beta1", "Topology", "topologies", "Cluster");
+    stage.cluster.api().define(&[definition]).expect("the definition is valid");
+    let (metadata, spec) = (json!({"name": "kueues"}), json!({"levels": [{"nodeLabel": RACK}]}));
+    let topology =
+        json!({"apiVersion": "kueue.x-k8s.io/v1beta1", "kind": "Topology", "metadata": metadata, "spec": spec});
+    stage.cluster.api().post("/apis/kueue.x-k8s.io/v1beta1/topologies", &topology).expect("it is valid");
+    let imported = ask(stage, stage.cluster.kubeconfig(), "topology import --live --topology kueues");
+    assert_says(imported, 0, &[&format!("Levels: {RACK} (2 ")]);
 }
 
 #[test]

@@ -43,6 +43,8 @@ fn the_tools_answers_make_one_report() {
     let rail = json!({"interface": "mlx5_0", "switch": "leaf-3", "gb_s": 400});
     assert_eq!(host["neighbours"], json!([{"interface": "eth0", "switch": "office"}, rail]));
     assert_eq!(agent(" --interface mlx5*", &tools).json()["host"]["neighbours"], json!([rail]));
+    let unmatched = agent(" --interface rdma*", &tools).err;
+    assert!(unmatched.contains("rdma* matches no interface; there are eth0"), "{unmatched}");
 }
 
 #[test]

@@ -89,3 +89,49 @@ fn bad_input_names_its_line_and_prints_no_fabric() {
         assert!(ran.err.contains(words), "{}", ran.err);
     }
 }
+
+#[track_caller]
+fn assert_says(ran: Ran, status: i32, words: &[&str]) {
+    let said = ran.out + &ran.err;
+    assert!(ran.status == status && words.iter().all(|it| said.contains(it)), "{}: {said}", ran.status);
+}
+
+#[test]
+fn a_diff_that_compares_nothing_does_not_pass() {
+    let lldp = r#"{"lldp": {"interface": {"eth0": {"chassis": {"l0": {}}, "port": {}}}}}"#;
+    let scrambled = "host,tor\n\"n[1,3,5]\",a\n\"n[2,4,6]\",b\n";
+    let folder = folder_of(&[("tree", TREE), ("scrambled", scrambled), ("n1", lldp), ("stranger", lldp)]);
+    let diff = |found: &str| run_in(folder.path(), &format!("topology diff tree{found}"));
+    let nothing = "no node's place was compared";
+    assert_says(diff(" scrambled"), 2, &[nothing, "not compared: tor", "spine and leaf"]);
+    assert_says(diff(" stranger"), 2, &[nothing, "no declared nodes: stranger"]);
+    assert_says(diff(" n1 --interface ib*"), 2, &[nothing, "ib* matches no interface; there are eth0"]);
+    assert_says(diff(" n1"), 0, &["No drift in 1 node."]);
+    assert_says(diff(""), 0, &["examined by itself", "give `-` for a pipe"]);
+}
+
+#[test]
+fn no_pipe_or_flag_is_passed_over() {
+    assert_says(finish(command("topology show").env("KUBECONFIG", "absent"), TREE), 0, &["leaf (2 domains)"]);
+    assert_says(finish(command("topology show").env("KUBECONFIG", "absent"), ""), 2, &["kubeconfig"]);
+    assert_says(run("topology show - --kubeconfig absent", TREE), 2, &["need --live"]);
+    for command in ["import", "show -", "export", "diff"] {
+        assert_says(run(&format!("topology {command} --topology prod"), TREE), 2, &["has no Topology"]);
+    }
+    let named = run("topology export --name prod", TREE).out;
+    assert_says(run("topology import --topology prod", &named), 0, &["6 nodes"]);
+}
+
+#[test]
+fn a_topology_that_would_not_serve_is_told_of() {
+    assert_says(run("topology export -o topology", &node("a", "r0")), 0, &["until `topology label`", "gpu.clique"]);
+    assert_eq!(run("topology export -o topology", TREE).err, "");
+    assert_says(run("topology export --name My_Topo", TREE), 2, &["no Topology called `My_Topo`"]);
+    assert_eq!(run("topology export --name My_Topo -o topology.yaml", TREE).status, 0);
+}
+
+#[test]
+fn near_nics_have_the_hosts_names() {
+    let matrix = "GPU0 NIC0 CPU Affinity\nGPU0 X PIX 0-7\nNIC0 PIX X\n\nNIC Legend:\n\n  NIC0: mlx5_4\n";
+    assert_says(run("topology import", matrix), 0, &["mlx5_4"]);
+}

@@ -1,15 +1,15 @@
 //! `closeranks topology diff`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use closeranks_engine::text::counted;
 use closeranks_fabric::diff::{self, Cover, Difference};
 use closeranks_fabric::{Fabric, Format as Kind, Source};
 
-use super::sources::{Sources, tell};
+use super::sources::{Sources, is_piped, tell};
 use crate::commands::cluster::Login;
 use crate::commands::plan::Format;
-use crate::render::words::cell;
+use crate::render::words::{cell, few};
 use crate::render::{Table, WARNING};
 use crate::{Error, Verdict, print, print_json};
 
@@ -26,7 +26,7 @@ Examples:
   closeranks topology diff --live                       # the labels against the node agents' reports
   closeranks topology diff fabric.txt                   # what is odd about one fabric by itself
 
-Exit status: 0 no drift; 1 drift; 2 bad input.")]
+Exit status: 0 no drift; 1 drift; 2 bad input, or the two sides have nothing to compare.")]
 pub struct Arguments {
     #[command(flatten)]
     sources: Sources,
@@ -54,13 +54,15 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
         }
         files => (sources.read(files)?, sources.files()),
     };
+    let mut found = sources.read(&found)?;
+    sources.check_flags(declared.iter().chain(&found))?;
     let is_cluster = declared.iter().any(|source| matches!(source.format, Kind::Kubernetes | Kind::KubectlText));
     let mut reports = Vec::from_iter(declared.iter_mut().flat_map(|source| std::mem::take(&mut source.reports)));
     reports.iter_mut().for_each(|host| host.keep_interfaces(&sources.interfaces));
     let declared = sources.fabric(&mut declared)?;
 
-    let difference = if !found.is_empty() {
-        let mut found = sources.read(&found)?;
+    let is_alone = found.is_empty() && reports.is_empty();
+    let mut difference = if !found.is_empty() {
         let cover = match found.iter().all(|source| source.fabric.is_none()) {
             true => Cover::Reports,
             false if is_cluster => Cover::Cluster,
@@ -78,10 +80,34 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
         difference.notes.push("there is nothing to compare it with, so it is only examined by itself".into());
         difference
     };
+    let files = [sources.files(), arguments.declared.clone()].concat();
+    let has_read_pipe = files.iter().any(|file| file == Path::new("-")) || (files.is_empty() && !arguments.live);
+    if found.is_empty() && !has_read_pipe && is_piped() {
+        difference.notes.push("standard input is not read; give `-` for a pipe that holds what is found".into());
+    }
+    if is_alone {
+        difference.compared = 0;
+    } else if difference.compared == 0 {
+        let why = "no node's place was compared, since the two sides place no node at a level that they share";
+        if difference.drift.is_empty() {
+            tell(&difference.notes);
+            let levels = few(declared.levels.iter().map(|level| &level.name), usize::MAX);
+            let nodes = few(declared.nodes.iter().map(|node| &node.name), 2);
+            let hint = match declared.levels.is_empty() {
+                true => "no level is declared".into(),
+                false => format!("what is found must have some of the declared nodes ({nodes}) and levels ({levels})"),
+            };
+            return Err(Error::Usage(format!("{why}\nhint: {hint}")));
+        }
+        difference.notes.push(why.into());
+    }
     tell(&difference.notes);
     match arguments.output {
         Format::Json => print_json(&difference)?,
-        format => print(&text(&difference, declared.nodes.len(), format == Format::Wide))?,
+        format => {
+            let nodes = if is_alone { declared.nodes.len() } else { difference.compared };
+            print(&text(&difference, nodes, format == Format::Wide))?
+        }
     }
     Ok(if difference.drift.is_empty() { Verdict::Fine } else { Verdict::Found })
 }
@@ -91,7 +117,7 @@ fn name_only_host(found: &mut [Source]) {
     if let [Source { file, hosts, .. }] = found
         && let [host] = &mut hosts[..]
     {
-        let name = std::path::Path::new(&**file).file_name().and_then(|name| name.to_str()?.split('.').next());
+        let name = Path::new(&**file).file_name().and_then(|name| name.to_str()?.split('.').next());
         host.name = host.name.take().or(name.filter(|name| !name.starts_with('<')).map(Into::into));
     }
 }

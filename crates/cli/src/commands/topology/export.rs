@@ -2,6 +2,7 @@
 
 use clap::ValueEnum;
 use closeranks_documents::to_yaml;
+use closeranks_fabric::write::kubernetes::OWN_PREFIX;
 use closeranks_fabric::write::slurm::{Layout, Plugin};
 use closeranks_fabric::write::{graphviz, kubernetes};
 use serde_json::json;
@@ -65,6 +66,12 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     if !is_for_slurm && (arguments.blocks || arguments.tree || arguments.root) {
         return Err(Error::Usage("--blocks, --tree and --root are for -o topology.conf and -o topology.yaml".into()));
     }
+    if matches!(output, Format::Kubernetes | Format::Json | Format::Topology) && !is_object_name(name) {
+        return Err(Error::Usage(format!(
+            "--name: Kubernetes takes no Topology called `{name}`\nhint: a name is up to 253 lower-case letters, digits, \
+             hyphens and dots, and begins and ends with a letter or a digit"
+        )));
+    }
     let cluster = arguments.live.then(|| arguments.login.connect()).transpose()?;
     let mut fabric = sources.fabric(&mut sources.read_all(cluster.as_ref())?)?;
     match output {
@@ -77,6 +84,14 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
             print_json(&json!({"apiVersion": "v1", "kind": "List", "items": items}))?;
         }
         Format::Topology => {
+            let labels = fabric.levels.iter().filter_map(|level| level.label.as_deref());
+            let others = Vec::from_iter(labels.filter(|label| !label.starts_with(OWN_PREFIX))).join(", ");
+            if !others.is_empty() {
+                tell(&[format!(
+                    "this Topology uses labels under {OWN_PREFIX}, and serves no rule until `topology label` has written \
+                     them; that of -o kubernetes uses those that the nodes have: {others}"
+                )]);
+            }
             fabric.forget_labels();
             print(&to_yaml(&kubernetes::topology(&fabric, name))?)?;
         }
@@ -90,4 +105,10 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
         }
     }
     Ok(Verdict::Fine)
+}
+
+fn is_object_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let is_part = |part: &str| !part.is_empty() && part.trim_matches('-') == part && part.chars().all(is_allowed);
+    name.len() <= 253 && name.split('.').all(is_part)
 }

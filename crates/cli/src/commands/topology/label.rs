@@ -60,7 +60,8 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     let mut fabric = sources.fabric(&mut sources.read_all(None)?)?;
     fabric.forget_labels();
     let cluster = arguments.login.connect()?;
-    let nodes = list(&cluster, &[Kind::Node])?;
+    let mut nodes = Nodes::default();
+    list(&cluster, Kind::Node, &mut nodes)?;
     let changes = changes(&fabric, &nodes, arguments.prune)?;
     let count = counted(BTreeSet::from_iter(changes.iter().map(|change| &change.node)).len() as u64, "node");
     match arguments.output {

@@ -1,6 +1,7 @@
 //! `closeranks topology show`.
 
 use std::collections::HashMap;
+use std::io::BufRead;
 
 use closeranks_engine::Name;
 use closeranks_fabric::{Fabric, Finder, Format as Kind, Node};
@@ -8,7 +9,7 @@ use closeranks_manifests::Index;
 use closeranks_manifests::files::Loader;
 use serde_json::{Value, json};
 
-use super::sources::Sources;
+use super::sources::{Sources, is_piped};
 use crate::commands::cluster::Access;
 use crate::commands::plan::Format;
 use crate::commands::status::racks::{Census, Counts, NodeState};
@@ -20,14 +21,14 @@ use crate::{Error, Verdict, print, print_json, render};
 #[command(after_help = "\
 Examples:
   closeranks topology show
-  kubectl get nodes,pods -A -o json | closeranks topology show -
+  kubectl get nodes,pods -A -o json | closeranks topology show
   closeranks topology show --live fabric.txt
 
-With no file, it shows the cluster of your kubeconfig.")]
+With no file and nothing piped in, it shows the cluster of your kubeconfig.")]
 pub struct Arguments {
     #[command(flatten)]
     sources: Sources,
-    /// Draw the files' tree, with the states of the cluster's nodes
+    /// Show the cluster; with files, draw their tree with the states of the cluster's nodes
     #[arg(long)]
     live: bool,
     /// `wide` draws every domain and names every node
@@ -39,7 +40,14 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     let Arguments { sources, access, .. } = arguments;
-    let (files, mut loader) = (sources.files(), Loader::default());
+    let (mut files, mut loader) = (sources.files(), Loader::default());
+    if !arguments.live && !files.is_empty() && access.login.is_stated() {
+        return Err(Error::Usage("with a file, --kubeconfig and --context need --live".into()));
+    }
+    let has_input = || is_piped() && std::io::stdin().lock().fill_buf().is_ok_and(|start| !start.is_empty());
+    if files.is_empty() && !arguments.live && !access.login.is_stated() && has_input() {
+        files.push("-".into());
+    }
     let is_live = arguments.live || files.is_empty();
     if is_live {
         loader.index = Index::new(access.scope());
@@ -55,9 +63,14 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     // A cluster by itself is drawn with the levels that its scheduler would use.
     let is_cluster = sources.topology.is_none() && read.iter().all(|source| source.format == Kind::Kubernetes);
     let fabric = match default.as_ref().and_then(|name| index.world().topology(name)) {
-        Some(topology) if is_cluster && files.is_empty() => index.fabric(topology),
-        _ if files.is_empty() => sources.fabric(&mut [sources.of_cluster(&access.login.connect()?)?])?,
-        _ => sources.fabric(&mut read)?,
+        Some(topology) if is_cluster && files.is_empty() && !topology.levels().is_empty() => index.fabric(topology),
+        _ => {
+            if files.is_empty() {
+                read.push(sources.of_cluster(&access.login.connect()?)?);
+            }
+            sources.check_flags(read.iter())?;
+            sources.fabric(&mut read)?
+        }
     };
     let states = states(index, default.as_ref(), &fabric);
     std::mem::forget(loader);

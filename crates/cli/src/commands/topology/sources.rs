@@ -1,16 +1,20 @@
 //! The arguments that name descriptions of a fabric, and reading those.
 
 use std::io::IsTerminal;
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use closeranks_documents::visible_files;
 use closeranks_engine::text::nearest;
 use closeranks_fabric::read::kubernetes::Cluster as Nodes;
-use closeranks_fabric::{Fabric, Source, Survey, read};
+use closeranks_fabric::{Fabric, Format, Host, Source, Survey, read};
 use closeranks_kube::snapshot::Cluster;
 use closeranks_manifests::Kind;
+use closeranks_manifests::policies::PolicyKind;
 
 use crate::Error;
+use crate::render::words::few;
 use crate::render::{BOLD, complain};
 
 /// More notes than this are counted, not listed.
@@ -85,12 +89,30 @@ impl Sources {
     pub fn read_all(&self, cluster: Option<&Cluster>) -> Result<Vec<Source>, Error> {
         let mut sources = self.read(&if cluster.is_some() { self.files() } else { self.files_or_pipe()? })?;
         sources.extend(cluster.map(|cluster| self.of_cluster(cluster)).transpose()?);
+        self.check_flags(sources.iter())?;
         Ok(sources)
     }
 
+    /// Speaks up about a flag that applies to none of a command's sources.
+    pub fn check_flags<'a>(&self, sources: impl Iterator<Item = &'a Source> + Clone) -> Result<(), Error> {
+        let has_choice =
+            |source: &Source| source.format == Format::TopologyYaml || source.facts.contains_key("topology");
+        if let Some(name) = self.topology.as_ref().filter(|_| !sources.clone().any(has_choice)) {
+            return Err(Error::Usage(format!("--topology {name}: the input has no Topology and no topology.yaml")));
+        }
+        tell(&unmatched(&self.interfaces, sources.flat_map(|source| source.hosts.iter().chain(&source.reports))));
+        Ok(())
+    }
+
     pub fn of_cluster(&self, cluster: &Cluster) -> Result<Source, Error> {
-        let source = list(cluster, &[Kind::Node, Kind::Topology, Kind::KaiTopology])?.finish(self.topology.as_deref());
-        Ok(Source { file: "the cluster".into(), ..source.map_err(Error::Usage)? })
+        let (mut nodes, wanted) = (Nodes::default(), self.topology.as_deref());
+        // No right is needed to the kinds that come after the one that has the Topology.
+        for kind in [Kind::Node, Kind::Topology, Kind::KaiTopology, Kind::Policy(PolicyKind::KueueTopology)] {
+            if !nodes.has_topology(wanted.unwrap_or("default")) {
+                list(cluster, kind, &mut nodes)?;
+            }
+        }
+        Ok(Source { file: "the cluster".into(), ..nodes.finish(wanted).map_err(Error::Usage)? })
     }
 
     pub fn merge(&self, sources: &mut [Source]) -> Result<Survey, Error> {
@@ -129,16 +151,35 @@ fn split_host(argument: &Path) -> (Option<&str>, &Path) {
     }
 }
 
-pub fn list(cluster: &Cluster, kinds: &[Kind]) -> Result<Nodes, Error> {
-    let (mut nodes, mut failure) = (Nodes::default(), None);
-    for &kind in kinds {
-        cluster.list_all(kind, &mut |json| match serde_json::from_str(json) {
-            Ok(object) if kind == Kind::Node => nodes.add_node(object),
-            Ok(object) => nodes.add_topology(object, kind == Kind::Topology),
-            Err(why) => failure = Some(format!("a {} of the cluster cannot be read: {why}", kind.name())),
-        })?;
-    }
-    failure.map_or(Ok(nodes), |why| Err(Error::Usage(why)))
+/// Whether standard input is a pipe or a file, and not a terminal or `/dev/null`.
+pub fn is_piped() -> bool {
+    let input = std::io::stdin().as_fd().try_clone_to_owned().and_then(|it| std::fs::File::from(it).metadata());
+    input.is_ok_and(|it| it.is_file() || it.file_type().is_fifo())
+}
+
+/// A note for each pattern of `--interface` that no neighbour of these hosts is on.
+pub fn unmatched<'a>(patterns: &[String], hosts: impl Iterator<Item = &'a Host> + Clone) -> Vec<String> {
+    let neighbours = || hosts.clone().flat_map(|host| &host.neighbours);
+    let note = |pattern: &String| {
+        let names = std::collections::BTreeSet::from_iter(neighbours().map(|it| &it.interface));
+        let known = if names.is_empty() {
+            "no host reports a neighbour".into()
+        } else {
+            format!("there are {}", few(names.into_iter(), 6))
+        };
+        format!("--interface {pattern} matches no interface; {known}")
+    };
+    patterns.iter().filter(|pattern| !neighbours().any(|it| it.is_on(pattern))).map(note).collect()
+}
+
+pub fn list(cluster: &Cluster, kind: Kind, nodes: &mut Nodes) -> Result<(), Error> {
+    let mut failure = None;
+    cluster.list_all(kind, &mut |json| match serde_json::from_str(json) {
+        Ok(object) if kind == Kind::Node => nodes.add_node(object),
+        Ok(object) => nodes.add_topology(object, kind == Kind::Topology),
+        Err(why) => failure = Some(format!("a {} of the cluster cannot be read: {why}", kind.name())),
+    })?;
+    failure.map_or(Ok(()), |why| Err(Error::Usage(why)))
 }
 
 pub fn tell(notes: &[String]) {

@@ -10,6 +10,7 @@ use closeranks_kube::snapshot::Cluster;
 use serde_json::json;
 
 use self::tools::Tools;
+use super::sources::unmatched;
 use crate::commands::cluster::{Login, timeout};
 use crate::render::{BOLD, WARNING, complain};
 use crate::{Error, Verdict, print_json};
@@ -74,6 +75,7 @@ fn look(arguments: &Arguments) -> Result<Host, Error> {
     let mut host = host.ok_or_else(|| {
         Error::Usage("none of nvidia-smi, lldpctl and ibstat gave an answer, so there is nothing to report".into())
     })?;
+    unmatched(&arguments.interfaces, [&host].into_iter()).iter().for_each(|note| complain(WARNING, "warning", note));
     host.keep_interfaces(&arguments.interfaces);
     Ok(host)
 }
