@@ -13,7 +13,7 @@ use ring::digest::{Context, SHA256};
 use ureq::tls::RootCerts;
 use ureq::{Agent, Body};
 
-use super::{Cause, Installer, KUBERNETES_VERSION, OFFICIAL_ETCD_VERSION, Program, at};
+use super::{Cause, HELM_RELEASES, HELM_VERSION, Installer, KUBERNETES_VERSION, OFFICIAL_ETCD_VERSION, Program, at};
 use crate::credentials::{hex, tls_config};
 
 /// The caller holds the cache's lock. The program gets its name only once it is whole.
@@ -28,6 +28,7 @@ pub(super) fn install(from: &Installer, program: Program, folder: &Path) -> Resu
     let mut file = File::create(&partial).map_err(at(&partial))?;
     let fetched = match program {
         Program::Etcd => fetch_etcd(from, architecture, &mut file, folder),
+        Program::Helm => fetch_helm(from, architecture, &mut file, folder),
         _ => {
             let url = format!("{}/v{KUBERNETES_VERSION}/bin/linux/{architecture}/{name}", from.kubernetes_releases);
             fetch_checked(from, &url, &format!("{url}.sha256"), &mut file, folder)
@@ -49,6 +50,14 @@ fn fetch_etcd(from: &Installer, architecture: &str, into: &mut File, folder: &Pa
     let mut archive = tempfile::tempfile_in(folder).map_err(at(folder))?;
     fetch_checked(from, &url, &format!("{release}/SHA256SUMS"), &mut archive, folder)?;
     extract(archive, &Path::new(&stem).join("etcd"), into).map_err(failed(&url))
+}
+
+fn fetch_helm(from: &Installer, architecture: &str, into: &mut File, folder: &Path) -> Result<(), Cause> {
+    let releases = env::var("CLOSERANKS_HELM_RELEASES").unwrap_or_else(|_| HELM_RELEASES.to_owned());
+    let url = format!("{releases}/helm-v{HELM_VERSION}-linux-{architecture}.tar.gz");
+    let mut archive = tempfile::tempfile_in(folder).map_err(at(folder))?;
+    fetch_checked(from, &url, &format!("{url}.sha256sum"), &mut archive, folder)?;
+    extract(archive, Path::new(&format!("linux-{architecture}/helm")), into).map_err(failed(&url))
 }
 
 fn extract(mut archive: File, member: &Path, into: &mut File) -> io::Result<()> {
@@ -83,7 +92,7 @@ fn fetch_checked(from: &Installer, url: &str, sums_url: &str, into: &mut File, f
     if actual == expected { Ok(()) } else { Err(Cause::Checksum { url: url.to_owned(), expected, actual }) }
 }
 
-/// Kubernetes publishes a bare checksum, and etcd the output of `sha256sum`.
+/// Kubernetes publishes a bare checksum, and etcd and Helm the output of `sha256sum`.
 fn published_sum(sums: &str, name: &str) -> Option<String> {
     sums.lines().find_map(|line| {
         let mut words = line.split_whitespace();

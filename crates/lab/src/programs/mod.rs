@@ -14,9 +14,11 @@ pub const KUBERNETES_VERSION: &str = "1.34.3";
 pub const CONDA_ETCD_VERSION: &str = "3.4.16";
 /// From the series that this Kubernetes release ships with.
 pub const OFFICIAL_ETCD_VERSION: &str = "3.6.5";
+pub const HELM_VERSION: &str = "4.2.0";
 
 const KUBERNETES_RELEASES: &str = "https://dl.k8s.io/release";
 const ETCD_RELEASES: &str = "https://github.com/etcd-io/etcd/releases/download";
+const HELM_RELEASES: &str = "https://get.helm.sh";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Program {
@@ -25,9 +27,11 @@ pub enum Program {
     ControllerManager,
     Kubectl,
     KubeScheduler,
+    Helm,
 }
 
 impl Program {
+    /// All that a cluster uses. Helm is apart, since only the chart's tests need it.
     pub const ALL: [Self; 5] =
         [Self::Etcd, Self::ApiServer, Self::ControllerManager, Self::Kubectl, Self::KubeScheduler];
 
@@ -38,6 +42,7 @@ impl Program {
             Self::ControllerManager => "kube-controller-manager",
             Self::Kubectl => "kubectl",
             Self::KubeScheduler => "kube-scheduler",
+            Self::Helm => "helm",
         }
     }
 
@@ -47,11 +52,44 @@ impl Program {
     }
 }
 
+/// Programs that are installed together, and their two possible folders in the cache.
+struct Bundle {
+    programs: &'static [Program],
+    packages: Vec<String>,
+    prefix: String,
+    downloads: String,
+}
+
+impl Bundle {
+    fn with(programs: &[Program]) -> Self {
+        if programs == [Program::Helm] {
+            return Self {
+                programs: &[Program::Helm],
+                packages: vec![format!("kubernetes-helm=={HELM_VERSION}")],
+                prefix: format!("conda-helm-{HELM_VERSION}"),
+                downloads: format!("official-helm-{HELM_VERSION}"),
+            };
+        }
+        assert!(!programs.contains(&Program::Helm), "helm has a folder of its own, so it is installed alone");
+        Self {
+            programs: &Program::ALL,
+            packages: vec![
+                format!("kubernetes-server=={KUBERNETES_VERSION}"),
+                format!("kubernetes-client=={KUBERNETES_VERSION}"),
+                format!("etcd=={CONDA_ETCD_VERSION}"),
+            ],
+            prefix: format!("conda-{KUBERNETES_VERSION}-{CONDA_ETCD_VERSION}"),
+            downloads: format!("official-{KUBERNETES_VERSION}-{OFFICIAL_ETCD_VERSION}"),
+        }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error(
     "cannot install {wanted}: {cause}\n\
-     hint: put etcd, kube-apiserver, kube-controller-manager and kubectl in a folder and set KUBEBUILDER_ASSETS to it, \
-     or run again with network access to conda-forge (through micromamba, mamba or conda) or to the official downloads"
+     hint: put etcd, kube-apiserver, kube-controller-manager, kubectl and helm in a folder and \
+     set KUBEBUILDER_ASSETS to it, or run again with network access to conda-forge (through micromamba, mamba or \
+     conda) or to the official downloads"
 )]
 pub struct InstallError {
     pub wanted: String,
@@ -123,11 +161,13 @@ impl Installer {
     fn fill_cache(&self, programs: &[Program]) -> Result<PathBuf, Cause> {
         let cache = self.cache.as_deref().ok_or(Cause::NoCache)?;
         let cache = std::path::absolute(cache).map_err(at(cache))?;
-        let prefix = cache.join(format!("conda-{KUBERNETES_VERSION}-{CONDA_ETCD_VERSION}"));
-        let downloads = cache.join(format!("official-{KUBERNETES_VERSION}-{OFFICIAL_ETCD_VERSION}"));
+        let bundle = Bundle::with(programs);
+        let (prefix, downloads) = (cache.join(&bundle.prefix), cache.join(&bundle.downloads));
         let missing = |program: &&Program| !is_executable(&downloads.join(program.name()));
-        let cached =
-            || conda::installed(&prefix).or_else(|| programs.iter().find(missing).is_none().then(|| downloads.clone()));
+        let cached = || {
+            conda::installed(&bundle, &prefix)
+                .or_else(|| programs.iter().find(missing).is_none().then(|| downloads.clone()))
+        };
 
         if let Some(folder) = cached() {
             return Ok(folder);
@@ -137,7 +177,7 @@ impl Installer {
             return Ok(folder);
         }
         if let Some(conda) = &self.conda {
-            match conda::install(self, conda, &prefix) {
+            match conda::install(self, conda, &bundle, &prefix) {
                 Ok(folder) => return Ok(folder),
                 // conda-forge lacks these versions on some platforms.
                 Err(cause) => self.progress(format_args!("{cause}; trying the official downloads")),
