@@ -61,16 +61,17 @@ end
 ---@param uid integer
 ---@return integer
 function slurm_job_modify(change, job, partitions, uid)
-  if OPERATORS[uid] or (job.admin_comment or ""):find("{v1 stage=left", 1, true) then return slurm.SUCCESS end
-  if not is_marked(job.comment) then
+  local stage = (job.admin_comment or ""):match("{v1 stage=(%a+)")
+  if OPERATORS[uid] or stage == "left" then return slurm.SUCCESS end
+  if not stage and not (is_marked(job.comment) and is_routed(job.partition, partitions)) then
     local enters = change.partition ~= nil and is_routed(change.partition, partitions)
     return enters and refuse("submit it to that partition anew") or slurm.SUCCESS
   end
   if change.req_nodes ~= nil or change.min_nodes ~= slurm.NO_VAL then return refuse("its nodes cannot be changed") end
   if change.begin_time ~= 0 then return refuse("its start time cannot be changed") end
   if change.comment ~= nil and not is_marked(change.comment) then return refuse("its comment must begin with " .. MARK) end
-  -- `scontrol hold` and `release` become a word in the comment.
-  if change.priority ~= slurm.NO_VAL then
+  -- `scontrol hold` and `release` become a word in the comment, unless the job has its nodes already.
+  if change.priority ~= slurm.NO_VAL and stage ~= "released" and is_marked(job.comment) then
     change.comment = with_hold(change.comment or job.comment, change.priority == 0)
     change.priority = slurm.NO_VAL
   end

@@ -22,6 +22,9 @@ const MOST_IDS: usize = 2000;
 /// An update of some of an array's waiting tasks makes a record for each, so one of many goes last, when it is of all.
 const FEW: usize = 64;
 
+/// The changes, with the job if scontrol takes them only for one.
+type Call = (Vec<String>, Option<Name>);
+
 /// Returns the orders that were carried out in full.
 pub(crate) fn carry_out<'o, 'a>(orders: &'o [Order<'a>], now: Millis) -> Result<Vec<&'o Order<'a>>, Error> {
     let needs_hold = |order: &Order| !matches!(order.action, Action::Tell | Action::Requeue);
@@ -37,16 +40,22 @@ pub(crate) fn carry_out<'o, 'a>(orders: &'o [Order<'a>], now: Millis) -> Result<
         orders.retain(|order| !needs_hold(order) || held.contains(&(&order.job.id, order.job.restarts)));
     }
 
-    let mut alike = BTreeMap::<Vec<String>, Vec<&Job>>::new();
-    orders.iter().for_each(|order| alike.entry(changes(order, now)).or_default().push(order.job));
-    alike.remove(&Vec::new());
+    let mut alike = BTreeMap::<Call, Vec<&Job>>::new();
+    for (job, changes) in orders.iter().map(|it| (it.job, changes(it, now))).filter(|(_, changes)| !changes.is_empty())
+    {
+        let is_alone =
+            changes.iter().any(|change| change.starts_with("ReqNodeList=") || change.starts_with("NumNodes="));
+        alike.entry((changes, is_alone.then(|| job.id.clone()))).or_default().push(job);
+    }
     let (few, many): (Vec<_>, Vec<_>) = alike.iter().partition(|(_, jobs)| jobs.len() <= FEW);
     let refused = BTreeSet::from_iter([few, many].iter().flat_map(|calls| update_all(calls)));
     orders.retain(|order| !refused.contains(&order.job.id));
 
     let with = |actions: &'static [Action]| orders.iter().filter(|it| actions.contains(&it.action)).map(|it| it.job);
     each("release", with(&[Action::Start, Action::Park, Action::HandBack]));
-    each("requeuehold", with(&[Action::Requeue]));
+    each("uhold", with(&[Action::HandBackHeld]));
+    // Without that word, a job that has just ended would be run again.
+    each("requeuehold Incomplete", with(&[Action::Requeue]));
     Ok(orders)
 }
 
@@ -54,12 +63,12 @@ pub(crate) fn carry_out<'o, 'a>(orders: &'o [Order<'a>], now: Millis) -> Result<
 fn changes(Order { job, action, note }: &Order, now: Millis) -> Vec<String> {
     let mut changes = Vec::from_iter((note.to_string() != job.admin_comment).then(|| format!("AdminComment={note}")));
     let old = Note::read(&job.admin_comment).ok().flatten();
-    let is_ours = old.is_some();
+    let is_pinned = old.as_ref().is_some_and(|old| !job.required_nodes.is_empty() && !job.has_own_nodes(old));
     match action {
         Action::Tell | Action::Requeue => return changes,
         Action::Start if is_same_set(&job.required_nodes, &note.nodes) => {}
         Action::Start => changes.push(format!("ReqNodeList={}", hostlist::compress(&note.nodes))),
-        _ if is_ours && !job.required_nodes.is_empty() => changes.push("ReqNodeList=".into()),
+        _ if is_pinned => changes.push("ReqNodeList=".into()),
         _ => {}
     }
     // With a shorter list than its range allows, Slurm would add nodes of its own choice.
@@ -68,7 +77,7 @@ fn changes(Order { job, action, note }: &Order, now: Millis) -> Vec<String> {
     changes.extend(
         range.filter(|&range| range != job.wants.nodes).map(|(least, most)| format!("NumNodes={least}-{most}")),
     );
-    if *action == Action::Start && job.wants.switches.is_some() {
+    if *action == Action::Start && note.is_wide && job.wants.switches.is_some() {
         changes.push("Switches=0".into());
     }
     let is_put_off = job.eligible.is_some_and(|at| at > now);
@@ -81,11 +90,11 @@ fn changes(Order { job, action, note }: &Order, now: Millis) -> Vec<String> {
 }
 
 /// Returns the jobs whose update may not have been made.
-fn update_all(calls: &[(&Vec<String>, &Vec<&Job>)]) -> Vec<Name> {
+fn update_all(calls: &[(&Call, &Vec<&Job>)]) -> Vec<Name> {
     let next = AtomicUsize::new(0);
     let work = || {
         let mut refused = Vec::new();
-        while let Some((changes, jobs)) = calls.get(next.fetch_add(1, Ordering::Relaxed)) {
+        while let Some(((changes, _), jobs)) = calls.get(next.fetch_add(1, Ordering::Relaxed)) {
             // One that has just been cancelled fails the call for all.
             let singly = |job: &&&Job| jobs.len() == 1 || jobs.len() > FEW || !update(&[**job], changes);
             if !update(jobs, changes) {
@@ -108,7 +117,7 @@ fn update(jobs: &[&Job], changes: &[String]) -> bool {
 /// A failure for one job does not stop the rest, and the next round sees what came of each.
 fn each<'j>(verb: &str, jobs: impl Iterator<Item = &'j Job>) {
     for ids in lists(jobs) {
-        scontrol(&[verb.into(), ids]);
+        scontrol(&Vec::from_iter(verb.split(' ').map(String::from).chain([ids])));
     }
 }
 

@@ -33,7 +33,8 @@ impl Largest {
 }
 
 impl Ask {
-    /// What is stated for the whole job is spread evenly, and rounded up. `range` is its numbers of nodes.
+    /// What is stated for the whole job is spread evenly, and rounded up. `range` is its numbers of nodes as it
+    /// was submitted; Slurm's totals follow the number that it has now.
     pub fn of(job: &Job, range: (u32, u32), site: &Site, largest: &Largest) -> Ask {
         let wants = &job.wants;
         let total = |key: &str| gres::tracked(&wants.total, key);
@@ -42,7 +43,7 @@ impl Ask {
             .raise_to(&wants.per_task.iter().map(|(name, n)| (name.clone(), n.saturating_mul(wants.tasks))).collect());
         let needed = in_all.iter().map(|(name, amount)| amount.div_ceil(largest.has.get(name).max(1)));
         // With no number of nodes stated, Slurm shows 1.
-        let nodes = needed.fold(u64::from(range.0), u64::max).clamp(1, MAX_MEMBERS as u64);
+        let nodes = needed.fold(u64::from(wants.nodes.0), u64::max).clamp(1, MAX_MEMBERS as u64);
         let tasks = wants.tasks.div_ceil(nodes).max(1);
 
         let mut each = wants.per_node.clone();
@@ -75,7 +76,9 @@ impl Ask {
         each.add(&own.into_iter().map(|(name, amount)| (Name::from(name), amount)).collect());
         // With more nodes, a total would be spread anew.
         let is_elastic = in_all == Resources::default() && (tasks == 1 || wants.cpus_per_node >= tasks);
-        Ask { least: nodes as u32, most: if is_elastic { range.1.max(nodes as u32) } else { nodes as u32 }, each }
+        let (least, most) =
+            if is_elastic { (range.0, range.1.min(site.most_nodes.unwrap_or(u32::MAX))) } else { (nodes as u32, 0) };
+        Ask { least, most: most.max(least), each }
     }
 
     /// Whether some node could hold two of its members.
@@ -86,12 +89,12 @@ impl Ask {
 }
 
 /// Why a job's nodes cannot be chosen for it. Completes the sentence "it is left to Slurm, because …".
-pub fn obstacle(job: &Job, is_new: bool) -> Option<&'static str> {
+pub fn obstacle(job: &Job, has_own_nodes: bool) -> Option<&'static str> {
     let wants = &job.wants;
     let obstacles = [
         (job.is_heterogeneous, "it is heterogeneous"),
         (job.partitions.len() > 1, "it names several partitions"),
-        (is_new && !job.required_nodes.is_empty(), "it names its own nodes"),
+        (has_own_nodes, "it names its own nodes"),
         (!wants.reservation.is_empty(), "it runs in a reservation"),
         (wants.is_contiguous, "it asks for contiguous nodes"),
         (wants.per_socket != Resources::default(), "it asks for resources by the socket"),

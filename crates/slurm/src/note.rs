@@ -65,6 +65,8 @@ pub struct Note {
     /// It is not held, but has a start time in the future: Slurm works out neither the priority nor the dependencies of
     /// a held job.
     pub is_parked: bool,
+    /// Its nodes are under more switches than its `--switches`, for which Slurm would wait anew.
+    pub is_wide: bool,
     /// What Slurm last made it, and when.
     pub priority: u32,
     pub weighed: Option<Millis>,
@@ -103,6 +105,7 @@ impl Note {
             since: value("since").and_then(seconds),
             restarts: value("restarts").and_then(number).unwrap_or(0),
             is_parked: value("parked").is_some(),
+            is_wide: value("wide").is_some(),
             priority: value("priority").and_then(number).unwrap_or(0),
             weighed: value("weighed").and_then(seconds),
             moved: value("moved").and_then(seconds),
@@ -112,7 +115,15 @@ impl Note {
 
     /// The same job at another stage, with no nodes.
     pub(crate) fn at(&self, stage: Stage, text: impl Into<String>) -> Note {
-        Note { stage, text: text.into(), code: String::new(), nodes: Vec::new(), since: None, ..self.clone() }
+        Note {
+            stage,
+            text: text.into(),
+            code: String::new(),
+            nodes: Vec::new(),
+            since: None,
+            is_wide: false,
+            ..self.clone()
+        }
     }
 }
 
@@ -135,6 +146,7 @@ impl fmt::Display for Note {
             ("since", time(self.since)),
             ("restarts", count(self.restarts)),
             ("parked", count(self.is_parked.into())),
+            ("wide", count(self.is_wide.into())),
             ("priority", count(self.priority)),
             ("weighed", time(self.weighed)),
             ("moved", time(self.moved)),

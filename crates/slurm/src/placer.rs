@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use closeranks_engine::Millis;
 
 use crate::read::{Site, Snapshot};
-use crate::{Action, Error, Mode, Options, Order, Stage, act, decide, spares};
+use crate::{Action, Error, Job, JobState, Mode, Note, Options, Order, Stage, act, decide, spares};
 
 /// How often the settings, the topology and the arrays' throttles are read again.
 const REREAD: Millis = 60_000;
@@ -78,11 +78,15 @@ fn log(Order { job, action, note }: &Order) {
 }
 
 /// Gives Slurm every job that waits for closeranks, and ends the reservation of spares. Returns how many jobs it has
-/// given, and how many it could not.
-pub fn hand_back(site: &Site, now: Millis) -> Result<(usize, usize), Error> {
+/// given, how many it could not, and how many run with a node list of its own making.
+pub fn hand_back(site: &Site, now: Millis) -> Result<[usize; 3], Error> {
     let snapshot = Snapshot::take(site, &Default::default())?;
     spares::reserve(site, &snapshot.reservations, &BTreeSet::new(), now)?;
     let orders = decide::hand_back(site, &snapshot);
     let done = act::carry_out(&orders, now)?.len();
-    Ok((done, orders.len() - done))
+    let is_pinned = |job: &&Job| {
+        let note = Note::read(&job.admin_comment).ok().flatten().filter(|note| note.partition == site.partition);
+        job.state == JobState::Running && note.is_some_and(|note| note.stage != Stage::Left)
+    };
+    Ok([done, orders.len() - done, snapshot.jobs.iter().filter(is_pinned).count()])
 }

@@ -36,8 +36,9 @@ pub(crate) fn reservation_name(partition: &str) -> String {
 }
 
 impl Spares {
-    /// Those that are spares already stay so. Only an idle node becomes one, the last of its domain first.
-    pub(crate) fn choose(&self, picture: &Picture) -> BTreeSet<Name> {
+    /// Those that are spares already stay so. Only an idle node becomes one, the last of its domain first. A node
+    /// that is out of service uses up none while it is `in_use`, since its job has yet to take the spare.
+    pub(crate) fn choose(&self, picture: &Picture, in_use: &BTreeSet<Name>) -> BTreeSet<Name> {
         let (fabric, mut chosen) = (&picture.site.fabric, BTreeSet::new());
         let Some(depth) = fabric.depth_of(&self.level) else { return chosen };
         let mut domains = BTreeMap::<_, Vec<_>>::new();
@@ -45,7 +46,8 @@ impl Spares {
             domains.entry(&node.path[..=depth]).or_default().extend(picture.world.node(&node.name));
         }
         for mut views in domains.into_values() {
-            let wanted = self.each.saturating_sub(views.iter().filter(|view| view.node.closed.is_some()).count());
+            let lost = views.iter().filter(|view| view.node.closed.is_some() && !in_use.contains(&view.node.name));
+            let wanted = self.each.saturating_sub(lost.count());
             views.retain(|view| picture.is_open(&view.node.name) && view.load(POD_SLOTS) == 0);
             views.sort_by_key(|view| !picture.spares.contains(&view.node.name));
             chosen.extend(views.iter().take(wanted).map(|view| view.node.name.clone()));

@@ -112,3 +112,23 @@ fn the_block_plugin_is_warned_of_and_holds_no_job_for_good() {
     site.sh(&format!("scancel {gap}"));
     assert_eq!(site.nodes_of(&split), "n[001-002,004]");
 }
+
+#[test]
+fn like_jobs_on_one_node_all_start_and_the_rest_can_be_handed_back() {
+    let site = site!(Layout::of(&[1, 1]));
+    let small = [(); 3].map(|()| site.sbatch("--hold --comment=closeranks: --gres=gpu:h100:1"));
+    let (paused, own) = (site.submit(1, "hold=true", ""), site.submit(1, "hold=true", "-w n002"));
+    let split = site.sbatch("--hold -N2 --comment='closeranks: required=leaf' --array=1-3");
+    site.steer("");
+    small.iter().for_each(|job| assert_eq!(site.nodes_of(job), "n001"));
+    site.told(&format!("{split}_3"), "in one leaf");
+    site.told(&own, "hold=true");
+    assert!(!site.sh("cat closeranks.log").contains("WARN"));
+    assert_says(site.try_sh("closeranks slurm release"), 2, &["stop it first"]);
+
+    site.kill_placer();
+    assert_says(site.try_sh("closeranks slurm release"), 0, &["handed 5 jobs back", "there are 3"]);
+    assert_eq!(site.nodes_of(&format!("{split}_3")), "n[001-002]");
+    assert_eq!([site.field(&paused, "Reason"), site.field(&own, "ReqNodes")], ["JobHeldUser", "n002"]);
+    assert_says(site.try_sh("closeranks why 9999"), 2, &["Slurm has no job 9999"]);
+}

@@ -68,3 +68,46 @@ fn only_a_movable_job_that_can_be_requeued_is_moved() {
         site.clear();
     }
 }
+
+#[test]
+fn the_spare_is_kept_while_the_broken_job_stops_and_no_ended_or_held_job_returns() {
+    let site = site!(Layout::of(&[4]));
+    site.steer("--spares 1@leaf");
+    wait_for_spares(&site, "n004");
+    let slow = "sbatch --parsable --hold -N3 --gres=gpu:4 --comment=closeranks: --wrap 'trap \"sleep 4; exit\" TERM; touch ready; sleep 3000 & wait'";
+    let job = site.sh(slow);
+    site.wait_for("its script to run", || site.dir().join("ready").exists());
+    let rival = site.submit(1, "", "");
+    site.told(&rival, "kept as spares");
+    site.sh("scontrol update NodeName=n003 State=DOWN Reason=test");
+    assert_eq!(nodes_after_restart(&site, &job, "1"), "n[001-002,004]");
+
+    site.sh(&format!("scontrol requeuehold {job}"));
+    site.nodes_of(&rival);
+    site.nodes_of(&site.submit(2, "", ""));
+    assert_eq!(site.field(&job, "State"), "PENDING");
+}
+
+#[test]
+fn a_victim_that_is_cancelled_at_the_last_moment_stays_cancelled() {
+    let site = site!(Layout::of(&[2, 2]));
+    site.intercept("[[ $1 == requeuehold ]] && scancel $3 && until [[ -z $(squeue -h -j $3) ]]; do sleep 0.1; done");
+    site.steer("");
+    site.fill("n003", "");
+    let (gap, small) = (site.fill("n[002,004]", ""), site.submit(1, "disruption=movable", ""));
+    site.nodes_of(&small);
+    site.sh(&format!("scancel {gap}"));
+    assert_eq!(site.nodes_of(&site.submit(2, "required=leaf", "")), "n[001-002]");
+    assert_eq!(site.field(&small, "State"), "CANCELLED");
+}
+
+#[test]
+fn an_elastic_job_keeps_within_the_partitions_limit_and_restarts_as_large_as_fits() {
+    let site = site!(Layout::of(&[6]));
+    site.sh("scontrol update PartitionName=p MaxNodes=5");
+    site.steer("");
+    let job = site.sbatch("--hold --comment=closeranks: -N1-6 --gres=gpu:4 --ntasks-per-node=2");
+    assert_eq!(site.nodes_of(&job), "n[001-005]");
+    site.sh("scontrol update NodeName=n[003-005] State=DOWN Reason=test");
+    assert_eq!(nodes_after_restart(&site, &job, "1"), "n[001-002,006]");
+}

@@ -35,6 +35,8 @@ pub enum Action {
     Requeue,
     /// Release it as it was submitted.
     HandBack,
+    /// The same, but under a hold that its owner can release.
+    HandBackHeld,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,9 +84,11 @@ pub fn decide<'a>(
     let mut decider = Decider { picture, options, mode, now, orders: Vec::new(), placements: Vec::new() };
     let mut cases = Vec::from_iter(snapshot.jobs.iter().filter_map(|job| Case::of(job, site, mode)));
     cases.retain(|case| !decider.gives_up(case));
+    let in_use = cases.iter().filter(|case| case.job.state != JobState::Pending).flat_map(|case| &case.note.nodes);
+    let in_use = in_use.cloned().collect();
     let waiting = decider.keep(cases);
     let spares = match &options.spares {
-        Some(spares) => spares.choose(&decider.picture),
+        Some(spares) => spares.choose(&decider.picture, &in_use),
         None if mode == Mode::Try => decider.picture.spares.clone(),
         None => BTreeSet::new(),
     };
@@ -96,9 +100,17 @@ pub fn decide<'a>(
 /// Orders that give Slurm every job that waits for closeranks.
 pub(crate) fn hand_back<'a>(site: &Site, snapshot: &'a Snapshot) -> Vec<Order<'a>> {
     let cases = snapshot.jobs.iter().filter_map(|job| Case::of(job, site, Mode::Steer));
-    let waits = |case: &Case| case.job.state == JobState::Pending || case.was_requeued();
-    let is_meant = |case: &Case| case.rules.as_ref().is_ok_and(|rules| rules.is_on_hold);
-    cases.filter(|case| waits(case) && !is_meant(case)).map(|case| case.leave("it was handed back")).collect()
+    let waits = |case: &Case| {
+        case.job.state == JobState::Pending || (case.job.state == JobState::Completing && case.was_requeued())
+    };
+    let order = |case: Case<'a>| {
+        let is_on_hold = case.rules.as_ref().is_ok_and(|rules| rules.is_on_hold);
+        Order {
+            action: if is_on_hold { Action::HandBackHeld } else { Action::HandBack },
+            ..case.leave("it was handed back")
+        }
+    };
+    cases.filter(waits).map(order).collect()
 }
 
 impl<'a> Case<'a> {
@@ -109,6 +121,15 @@ impl<'a> Case<'a> {
             job.is_held() && ["MaxRequeue", "failed", "SpecialExit"].iter().any(|it| job.reason.contains(it));
         let is_ours = match &note {
             _ if has_failed || job.state == JobState::Over => false,
+            // Somebody has stopped it with `scontrol requeuehold`.
+            Some(note)
+                if note.stage == Stage::Released
+                    && job.restarts > note.restarts
+                    && job.priority == 0
+                    && job.reason.contains("held state") =>
+            {
+                false
+            }
             Some(note) => note.partition == site.partition && note.stage != Stage::Left,
             None if mode == Mode::Try => is_here && job.state == JobState::Pending,
             None => is_here && job.is_held() && job.comment.starts_with(MARK),
@@ -146,7 +167,7 @@ impl<'a> Decider<'a> {
     /// Whether it leaves a job to Slurm.
     fn gives_up(&mut self, case: &Case<'a>) -> bool {
         let job = case.job;
-        let why = match ask::obstacle(job, case.is_new) {
+        let why = match ask::obstacle(job, job.has_own_nodes(&case.note)) {
             _ if job.state != JobState::Pending => None,
             _ if !job.partitions.contains(&self.picture.site.partition) => Some("it has changed its partition"),
             _ if !case.is_new && !job.comment.starts_with(MARK) => Some("its comment no longer asks for closeranks"),
@@ -164,11 +185,12 @@ impl<'a> Decider<'a> {
     fn giving(&self, case: &Case, stage: Stage, text: String, nodes: Vec<Name>) -> Note {
         let (least, most) = case.job.wants.nodes;
         Note {
-            nodes,
             since: Some(self.now),
             restarts: case.job.restarts,
             is_parked: false,
+            is_wide: case.job.wants.switches.is_some_and(|(most, _)| self.leaves(&nodes) > most),
             range: case.note.range.or((least < most).then_some((least, most))),
+            nodes,
             ..case.note.at(stage, text)
         }
     }

@@ -59,6 +59,7 @@ impl<'a> Decider<'a> {
         let what = match &case.rules {
             Err(problem) => return Some(Reason::Malformed { culprit: "comment".into(), problem: problem.clone() }),
             Ok(rules) if rules.is_on_hold => "`hold=true` to be taken out of its comment".into(),
+            _ if !self.picture.site.is_up => "its partition, which is down or inactive".into(),
             _ if let Some(at) = begins => format!("its begin time, {}", clock_time(at)),
             _ if !job.dependency.is_empty() => format!("its dependency, {}", words::clipped(&job.dependency)),
             _ if note.stage == Stage::Resting && note.since.is_some_and(|since| self.now - since < REST) => {
@@ -68,7 +69,8 @@ impl<'a> Decider<'a> {
                 let (array, _) = job.task?;
                 let left = admitted.entry(array).or_insert_with(|| {
                     let is_out = |it: &&crate::Job| {
-                        it.task.is_some_and(|task| task.0 == array) && self.picture.world.gang(&gang_id(it)).is_some()
+                        it.task.is_some_and(|task| task.0 == array)
+                            && (it.state == JobState::Completing || self.picture.world.gang(&gang_id(it)).is_some())
                     };
                     let most = snapshot.throttles.get(&array).copied().filter(|&most| most > 0).unwrap_or(usize::MAX);
                     most.saturating_sub(snapshot.jobs.iter().filter(is_out).count()).min(TASKS_AT_ONCE)
@@ -154,7 +156,7 @@ impl<'a> Decider<'a> {
         self.placements.push(placement);
     }
 
-    fn leaves(&self, nodes: &[Name]) -> usize {
+    pub(super) fn leaves(&self, nodes: &[Name]) -> usize {
         let (fabric, nodes) = (&self.picture.site.fabric, BTreeSet::from_iter(nodes));
         let end = fabric.depth_of("leaf").map_or(fabric.levels.len(), |depth| depth + 1);
         BTreeSet::from_iter(fabric.nodes.iter().filter(|it| nodes.contains(&it.name)).map(|it| &it.path[..end])).len()
@@ -207,9 +209,10 @@ impl<'a> Decider<'a> {
         let is_stale = is_in_line && old.weighed.is_none_or(|at| self.now - at > WEIGH_EVERY);
         note.is_parked = depends || is_stale;
         let is_running_out = job.eligible.is_none_or(|at| at - self.now < PARKED_FOR / 2);
+        let is_pinned = !job.required_nodes.is_empty() && !job.has_own_nodes(old);
         let action = match note.is_parked {
             true if job.is_held() || !old.is_parked || (is_running_out && job.eligible.is_some()) => Action::Park,
-            false if case.is_new || old.is_parked || !job.is_held() || !job.required_nodes.is_empty() => Action::Hold,
+            false if case.is_new || old.is_parked || !job.is_held() || is_pinned => Action::Hold,
             _ if note.to_string() == job.admin_comment => return,
             _ => Action::Tell,
         };

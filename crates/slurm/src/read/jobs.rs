@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::fields::set;
 use super::{gres, names, seconds, span};
 use crate::words::clipped;
-use crate::{Error, output};
+use crate::{Error, MARK, Note, Stage, output};
 
 const COLUMNS: [&str; 40] = [
     "JobID",
@@ -122,6 +122,12 @@ pub struct Wants {
 }
 
 impl Job {
+    /// Whether its node list is its owner's, and not what closeranks gave it.
+    pub(crate) fn has_own_nodes(&self, note: &Note) -> bool {
+        let was_given = note.stage == Stage::Released || (self.restarts > 0 && self.admin_comment.contains(MARK));
+        !self.required_nodes.is_empty() && !was_given
+    }
+
     pub fn is_held(&self) -> bool {
         self.state == JobState::Pending && self.priority == 0
     }

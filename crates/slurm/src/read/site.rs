@@ -12,6 +12,8 @@ pub struct Site {
     pub version: String,
     pub partition: String,
     pub is_up: bool,
+    /// For one job.
+    pub most_nodes: Option<u32>,
     /// `tree`, `block` or another, for the partition.
     pub plugin: String,
     /// As Slurm has it, or as the operator has given it. Empty if there is none.
@@ -76,6 +78,7 @@ impl Site {
             version: setting("SLURM_VERSION").into(),
             partition: own.text("PartitionName").into(),
             is_up: ["UP", "DRAIN"].contains(&own.text("State")),
+            most_nodes: own.text("MaxNodes").parse().ok(),
             plugin: setting("TopologyPlugin").trim_start_matches("topology/").into(),
             counts_memory: selecting.unwrap_or(setting("SelectTypeParameters")).contains("MEMORY"),
             is_exclusive: own.text("OverSubscribe") == "EXCLUSIVE"

@@ -105,7 +105,9 @@ fn find(id: &str) -> Result<closeranks_slurm::Job, Error> {
     if !is_job_id(id) {
         return Err(Error::Usage(format!("`{id}` is not a job's id, such as 1234 or 1234_7")));
     }
-    let jobs = closeranks_slurm::read::jobs::list(&["--all", "--states=all", &format!("--jobs={id}")], &[])?;
+    let jobs = closeranks_slurm::read::jobs::list(&["--all", "--states=all", &format!("--jobs={id}")], &[]);
+    let jobs =
+        jobs.or_else(|error| if error.to_string().contains("Invalid job id") { Ok(Vec::new()) } else { Err(error) })?;
     let first = jobs.into_iter().min_by_key(|job| (job.state != closeranks_slurm::JobState::Pending, job.task));
     first.ok_or_else(|| Error::Usage(format!("Slurm has no job {id}")))
 }

@@ -100,14 +100,18 @@ pub fn release(claim: &Claim) -> Result<Verdict, Error> {
     Logging::WARNINGS.start();
     let site = Site::read(&claim.partition.options(&[])?)?;
     let _lock = claim.lock(&site.partition)?;
-    match closeranks_slurm::hand_back(&site, now())? {
-        (done, 0) => complain(BOLD, "done", &format!("handed {} back to Slurm", counted(done as u64, "job"))),
-        (done, left) => {
-            let all = done + left;
-            return Err(Error::Usage(format!(
-                "only {done} of {all} jobs were handed back\nhint: run this again for the rest"
-            )));
-        }
+    let [done, left, pinned] = closeranks_slurm::hand_back(&site, now())?;
+    if left > 0 {
+        let all = done + left;
+        return Err(Error::Usage(format!(
+            "only {done} of {all} jobs were handed back\nhint: run this again for the rest"
+        )));
+    }
+    complain(BOLD, "done", &format!("handed {} back to Slurm", counted(done as u64, "job")));
+    if pinned > 0 {
+        let note =
+            format!("running jobs keep their node lists, and there are {pinned}; run this again if one is requeued");
+        complain(BOLD, "note", &note);
     }
     Ok(Verdict::Fine)
 }

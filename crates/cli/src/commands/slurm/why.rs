@@ -21,6 +21,7 @@ pub fn run(id: &str, format: Format) -> Result<Verdict, Error> {
         JobState::Pending if note.as_ref().is_some_and(|note| note.stage == Stage::Invalid) => "invalid",
         JobState::Pending => "waiting",
         JobState::Running => "running",
+        JobState::Completing if note.as_ref().is_some_and(|note| job.restarts > note.restarts) => "requeued",
         JobState::Completing | JobState::Over => "finished",
     };
     let (waits, slurms) = (job.state == JobState::Pending, format!("Slurm's own reason is {}.", job.reason));
@@ -28,7 +29,8 @@ pub fn run(id: &str, format: Format) -> Result<Verdict, Error> {
         Some(note) if waits && matches!(note.stage, Stage::Released | Stage::Left) => format!("{} {slurms}", note.text),
         Some(note) => note.text.clone(),
         None if job.is_held() && job.comment.starts_with(MARK) => {
-            "closeranks has not seen it yet. If that lasts, check that `closeranks slurm run` is running.".into()
+            let run = format!("closeranks slurm run --partition {}", job.partitions.join(","));
+            format!("closeranks has not seen it yet. If that lasts, check that `{run}` is running.")
         }
         None if waits => format!(
             "It is not closeranks' to place: that takes --hold and a comment that begins with `{MARK}`. {slurms}"
