@@ -1,6 +1,7 @@
 //! A cluster that is ready for the scheduler, and what the tests ask about it.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -34,9 +35,17 @@ impl Stage {
         stage
     }
 
+    /// With the chart's account, roles and FlowSchemas. `installing` checks that the manifest is the chart's.
     pub fn without_definitions(regions: &[Region]) -> Self {
         let cluster = Cluster::start().expect("the cluster starts");
-        cluster.kubectl(&["apply", "-f", &project_file("deploy/rbac.yaml")]).expect("the roles are valid");
+        for object in objects_in("deploy/closeranks.yaml").iter().filter(|object| gives_access(object)) {
+            cluster.api().create(object).expect("the chart's objects are valid");
+        }
+        Self::on(cluster, regions)
+    }
+
+    /// On a cluster that has the account already.
+    pub fn on(cluster: Cluster, regions: &[Region]) -> Self {
         let stage = Stage { proxy: proxy_for_the_account(&cluster), cluster, markers: AtomicU32::new(0) };
         stage.create(&objects::priority_class(URGENT, 100));
         for &(region, racks) in regions {
@@ -206,6 +215,24 @@ pub fn proxy_for_the_account(cluster: &Cluster) -> Proxy {
 
 pub fn project_file(path: &str) -> String {
     format!("{}/../../{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+pub fn objects_in(path: &str) -> Vec<Value> {
+    parse_objects(&fs::read_to_string(project_file(path)).expect("the file exists"))
+}
+
+pub fn parse_objects(yaml: &str) -> Vec<Value> {
+    let mut objects = Vec::new();
+    let read = closeranks_documents::read_str("manifest", yaml, &mut |document| {
+        document.parse(&mut Vec::new()).map(|object| objects.push(object))
+    });
+    read.expect("the manifest is YAML");
+    objects
+}
+
+fn gives_access(object: &Value) -> bool {
+    ["Namespace", "ServiceAccount", "FlowSchema"].iter().any(|kind| object["kind"] == *kind)
+        || object["apiVersion"] == "rbac.authorization.k8s.io/v1"
 }
 
 /// Each once, in order.
