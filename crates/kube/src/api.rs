@@ -118,7 +118,6 @@ impl Api {
 
     /// On a stand-in for the network.
     #[cfg(test)]
-    #[allow(dead_code)]
     pub fn of(client: kube::Client) -> Api {
         Api { client, fence: None }
     }

@@ -99,8 +99,9 @@ impl Lease {
         let mut lapsed = false;
         loop {
             tokio::select! {
-                () = sleep(RENEW_EVERY) => {}
+                biased;
                 asked = &mut resign => return if asked.is_ok() { self.give_up().await },
+                () = sleep(RENEW_EVERY) => {}
             }
             // Once the fence has fallen, a Lease that is free may have had another holder in between.
             let renewal = timeout(UPDATE_TIMEOUT, self.claim(self.fence.holds())).await;

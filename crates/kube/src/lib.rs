@@ -11,6 +11,8 @@ mod devices;
 mod discovery;
 mod drift;
 mod events;
+#[cfg(test)]
+mod faults;
 mod groups;
 mod lease;
 mod looking;
@@ -126,9 +128,10 @@ async fn serve(
     if !lease.acquire_at_once().await {
         let standby = standby.insert(Standby::start(&api, &settings.scope));
         tokio::select! {
+            biased;
+            () = &mut stop => return Ok(()),
             () = lease.acquire(metrics) => {}
             () = standby.keep_up(&mut askers) => {}
-            () = &mut stop => return Ok(()),
         }
     }
     let (resign, resigned) = tokio::sync::oneshot::channel();
@@ -139,8 +142,9 @@ async fn serve(
         scheduler::run(writer, settings, warm.unwrap_or_else(fresh), (metrics, &mut askers), stop).await
     };
     let settled = tokio::select! {
-        settled = lead => settled,
+        biased;
         _ = &mut keeper => return Err(Error::LostLease),
+        settled = lead => settled,
     };
     // With a bind still in doubt, a successor must wait for the lease to run out.
     if settled && resign.send(()).is_ok() {

@@ -171,12 +171,14 @@ pub(crate) async fn run(
         metrics.ready.set(ready.into());
         let wake_at = if ready { scheduler.work(&mut next_cycle) } else { Instant::now() + PAUSED_POLL };
 
+        // Changes and replies are taken below whichever branch wins, so a fixed order starves neither.
         tokio::select! {
+            biased;
+            () = &mut stop => return scheduler.wind_down(&mut answers).await,
+            Some(asker) = askers.recv() => drop(ready.then(|| asker.send(scheduler.look()))),
             _ = changes.recv_many(&mut batches, BACKLOG) => {}
             Some(reply) = answers.recv() => scheduler.on_reply(reply),
-            Some(asker) = askers.recv() => drop(ready.then(|| asker.send(scheduler.look()))),
             () = sleep_until(wake_at) => {}
-            () = &mut stop => return scheduler.wind_down(&mut answers).await,
         }
         batches.extend(std::iter::from_fn(|| changes.try_recv().ok()).take(BACKLOG));
         batches.drain(..).flatten().for_each(|change| scheduler.on_change(change));

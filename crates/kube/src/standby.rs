@@ -53,6 +53,7 @@ impl Standby {
     pub async fn keep_up(&mut self, askers: &mut Askers) {
         loop {
             tokio::select! {
+                biased;
                 Some(changes) = self.watches.changes.recv() => self.take(changes),
                 Some(_) = askers.recv() => {}
             }

@@ -1,0 +1,158 @@
+//! Judges what the scheduler does from the model's own state. Nothing here comes from the engine.
+
+use super::cluster::Cluster;
+use super::objects::{Life, Phase, Pod};
+use super::process::FINISH_WITHIN;
+use super::requests::Deed;
+use super::scenario::{Ask, Level, Millis, NODE_GPUS, SECOND};
+
+/// A scheduler may act on a reason that ended this long ago: a silent watch takes 90 s to notice.
+const STALEST: Millis = 120 * SECOND;
+
+#[derive(Clone, Default)]
+struct Standing {
+    /// The last time at which there was a reason to stop it. `Millis::MAX` while there is one.
+    excused_until: Option<Millis>,
+    half_bound_since: Option<Millis>,
+}
+
+#[derive(Default)]
+pub struct Judge {
+    jobs: Vec<Standing>,
+    pub complaints: Vec<String>,
+    pub binds: usize,
+    pub evictions: usize,
+    pub suspensions: usize,
+    /// Nothing is left to do, so any deed is wrong.
+    pub is_final: bool,
+}
+
+impl Judge {
+    /// `knew` is the version of the pods that the writer had been shown.
+    pub fn witness(&mut self, cluster: &Cluster, deed: Deed, knew: u64) {
+        self.observe(cluster);
+        let complaint = match deed {
+            _ if self.is_final => Some(format!("a fresh start differs: {deed:?}")),
+            Deed::Bind { pod, node } => {
+                self.binds += 1;
+                judge_bind(cluster, &cluster.pods[pod], node, knew)
+            }
+            Deed::Evict { pod } => {
+                self.evictions += 1;
+                self.judge_stop(cluster, &cluster.pods[pod])
+            }
+            Deed::Suspend { job } => {
+                self.suspensions += 1;
+                cluster.members(job).find_map(|pod| self.judge_stop(cluster, pod))
+            }
+        };
+        self.complain(cluster, complaint);
+    }
+
+    pub fn complain(&mut self, cluster: &Cluster, complaints: impl IntoIterator<Item = String>) {
+        for complaint in complaints {
+            tracing::error!("MODEL {complaint}");
+            self.complaints.push(format!("{complaint}, at {} ms", cluster.now));
+        }
+    }
+
+    /// A pod that has a node may be stopped only for a reason that held in its own lifetime, and lately.
+    fn judge_stop(&self, cluster: &Cluster, pod: &Pod) -> Option<String> {
+        let excused_until = pod.job.and_then(|job| self.jobs[job].excused_until);
+        let is_excused =
+            excused_until.is_some_and(|until| until >= pod.created.max(cluster.now.saturating_sub(STALEST)));
+        (pod.node.is_some() && pod.is_active() && !is_excused).then(|| format!("needless eviction of {}", pod.name))
+    }
+
+    /// To be called after every change.
+    pub fn observe(&mut self, cluster: &Cluster) {
+        self.jobs.resize(cluster.jobs.len(), Standing::default());
+        let (mut working, mut is_hurt) = (vec![0; self.jobs.len()], vec![false; self.jobs.len()]);
+        for pod in &cluster.pods {
+            let Some((job, node)) = pod.job.zip(pod.node) else { continue };
+            let is_ailing = cluster.nodes[node].ailment.is_some();
+            working[job] += usize::from(pod.is_active() && !is_ailing);
+            is_hurt[job] |= (is_ailing && pod.is_active()) || (pod.phase == Phase::Rejected && pod.is_tracked);
+        }
+        let is_short = |job: usize| cluster.jobs[job].life == Life::Live && working[job] < cluster.jobs[job].ask.least;
+        let wants = |job: usize| cluster.jobs[job].life == Life::Live && working[job] < cluster.jobs[job].ask.pods;
+        let needy = Vec::from_iter((0..self.jobs.len()).filter(|&job| is_short(job)).map(|job| {
+            let ask = &cluster.jobs[job].ask;
+            (job, ask.priority, working[job] == 0 && fits(cluster, ask, Pod::is_active))
+        }));
+        for (at, (job, standing)) in cluster.jobs.iter().zip(&mut self.jobs).enumerate() {
+            let is_long_half_bound =
+                standing.half_bound_since.is_some_and(|since| since + FINISH_WITHIN <= cluster.now);
+            standing.half_bound_since =
+                standing.half_bound_since.or(Some(cluster.now)).filter(|_| working[at] > 0 && is_short(at));
+            // Room that a gang would fit in may have been promised to a third.
+            let is_in_the_way = needy.iter().any(|&(other, priority, has_room)| {
+                let has_rival = || (0..working.len()).any(|third| third != other && third != at && wants(third));
+                priority > job.ask.priority && (!has_room || has_rival())
+            });
+            standing.excused_until = match standing.excused_until {
+                _ if is_hurt[at] || is_in_the_way || is_long_half_bound || job.life != Life::Live => Some(Millis::MAX),
+                until => until.map(|until| until.min(cluster.now)),
+            };
+        }
+    }
+
+    /// For a cluster in which nothing has happened for long.
+    pub fn judge_rest(&mut self, cluster: &Cluster) {
+        let is_reserved = cluster.store.all("reservations").next().is_some();
+        for (at, job) in cluster.jobs.iter().enumerate().filter(|(_, job)| job.life == Life::Live) {
+            let bound = Vec::from_iter(cluster.members(at).filter_map(|pod| Some((pod.index, pod.node?))));
+            let flaws = [
+                (job.is_suspended || job.is_marked, "left suspended"),
+                ((1..job.ask.least).contains(&bound.len()), "half bound for good"),
+                (bound.iter().any(|&(_, node)| cluster.nodes[node].ailment.is_some()), "left on a failed node"),
+                (!keeps_rules(cluster, &job.ask, &bound), "a rule is broken for good"),
+                (bound.is_empty() && !is_reserved && fits(cluster, &job.ask, |_| true), "left waiting beside room"),
+            ];
+            let found = flaws.into_iter().filter(|(is_so, _)| *is_so);
+            self.complain(cluster, found.map(|(_, flaw)| format!("{flaw}: {}", job.name)));
+        }
+    }
+}
+
+fn judge_bind(cluster: &Cluster, pod: &Pod, node: usize, knew: u64) -> Option<String> {
+    let (job, to) = (pod.job.expect("only a Job's pods are unbound"), &cluster.nodes[node].name);
+    // No scheduler can allow for another's bind that it has not been shown.
+    if cluster.load(node, |other| other.job.is_some() || other.first_version <= knew) + pod.gpus > NODE_GPUS {
+        return Some(format!("overcommit of {to} by {}", pod.name));
+    }
+    // A pod whose node has failed under it may have been written off, even if the node is back.
+    let counts = |other: &&Pod| {
+        other.node.map(|node| &cluster.nodes[node]).is_some_and(|it| it.ailment.is_none() && it.since <= other.created)
+    };
+    let others = cluster.members(job).filter(counts).filter_map(|other| Some((other.index, other.node?)));
+    let bound = Vec::from_iter(others.chain([(pod.index, node)]));
+    (!keeps_rules(cluster, &cluster.jobs[job].ask, &bound)).then(|| format!("a rule is broken by {} on {to}", pod.name))
+}
+
+/// `bound` has indices and nodes.
+fn keeps_rules(cluster: &Cluster, ask: &Ask, bound: &[(usize, usize)]) -> bool {
+    bound.iter().all(|&(index, node)| {
+        bound.iter().all(|&(other_index, other_node)| {
+            let share = |level| cluster.nodes[node].domain(level) == cluster.nodes[other_node].domain(level);
+            ask.required.is_none_or(share) && (index / ask.segment != other_index / ask.segment || share(Level::Rack))
+        })
+    })
+}
+
+/// Whether the job's minimum fits on healthy nodes, beside the pods that stay.
+fn fits(cluster: &Cluster, ask: &Ask, stays: impl Fn(&Pod) -> bool) -> bool {
+    let mut free = Vec::from_iter(cluster.nodes.iter().map(|node| if node.ailment.is_none() { NODE_GPUS } else { 0 }));
+    for pod in cluster.pods.iter().filter(|pod| !pod.has_ended()) {
+        let Some(node) = pod.node else { continue };
+        free[node] = free[node].saturating_sub(if stays(pod) { pod.gpus } else { 0 });
+    }
+    let mut racks = vec![(0, 0); cluster.nodes.len()];
+    for (node, free) in cluster.nodes.iter().zip(free) {
+        let domain = ask.required.map_or(0, |level| node.domain(level));
+        racks[node.rack] = (domain, racks[node.rack].1 + (free / ask.gpus) as usize);
+    }
+    let mut domains = vec![0; racks.len()];
+    racks.into_iter().for_each(|(domain, pods)| domains[domain] += pods - pods % ask.segment);
+    domains.into_iter().any(|pods| pods >= ask.least)
+}
