@@ -3,12 +3,14 @@
 //! `cargo bench -p closeranks --bench burst [-- GANGS]`
 
 use std::collections::{HashMap, HashSet};
-use std::env;
 use std::error::Error;
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use closeranks_lab::objects::{self, Rack, Workload, rack_of};
-use closeranks_lab::{Cluster, KubeScheduler, Scheduler, Usage, install_crds, wait_for_some};
+use closeranks_lab::{Cluster, KubeScheduler, Pod, Scheduler, Usage, install_crds, wait_for_some};
+use serde_json::json;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -18,6 +20,8 @@ const PODS_PER_GANG: usize = 16;
 const NODES_PER_RACK: u32 = 18;
 /// Of a node and of a pod, so a rack has room for one gang.
 const GPUS: u32 = 4;
+/// As closeranks' default.
+const CONCURRENT_BINDS: usize = 32;
 const DEADLINE: Duration = Duration::from_secs(30 * 60);
 
 struct Figures {
@@ -51,6 +55,8 @@ fn main() -> Result<()> {
     let ratio = |figure: fn(&Figures) -> f64| figure(&ours) / figure(&theirs);
     let (time, cpu, memory) = (ratio(|f| f.seconds), ratio(|f| f.cpu_seconds), ratio(|f| f.peak_mib));
     println!("{:<16}{time:>14.3}{cpu:>14.3}{memory:>14.3}", "ratio");
+    let floor = with_no_scheduler(gangs, racks)?.seconds;
+    println!("{:<16}{floor:>14.2}, of which closeranks takes {:.2} times", "floor", ours.seconds / floor);
     Ok(())
 }
 
@@ -66,6 +72,26 @@ fn with_closeranks(gangs: usize, racks: usize) -> Result<Figures> {
     cluster.api().create(&objects::topology("default"))?;
     let mut scheduler = Scheduler::builder(&cluster, BINARY).start()?;
     measure(&cluster, gangs, |job| job.annotation("closeranks.dev/required", "rack"), || Ok(scheduler.usage()?))
+}
+
+/// Each pod is bound as soon as it is seen, to a node that follows from its name.
+fn with_no_scheduler(gangs: usize, racks: usize) -> Result<Figures> {
+    let (cluster, (sender, pods)) = (fresh_cluster(racks)?, mpsc::channel::<Pod>());
+    let (pods, events) = (Arc::new(Mutex::new(pods)), cluster.api().watch("/api/v1/pods?watch=true")?);
+    let mut added = events.filter(|event| event["type"] == "ADDED");
+    thread::spawn(move || added.try_for_each(|mut event| sender.send(Pod::new(event["object"].take()))).is_ok());
+    for _ in 0..CONCURRENT_BINDS {
+        let (api, pods) = (cluster.api().clone(), pods.clone());
+        thread::spawn(move || {
+            while let Some(pod) = pods.lock().ok().and_then(|pods| pods.recv().ok()) {
+                let rack = pod.job().and_then(|job| job.strip_prefix("gang-")?.parse().ok()).unwrap_or(0usize);
+                let target = json!({"name": format!("r{rack:03}-{:02}", pod.index().unwrap_or(0))});
+                let binding = json!({"metadata": {"name": pod.name}, "target": target});
+                api.post(&format!("{}/binding", pod.path()), &binding).expect("the pod is unbound");
+            }
+        });
+    }
+    measure(&cluster, gangs, |job| job, || Ok(Usage { cpu_seconds: 0.0, peak_rss_bytes: 0 }))
 }
 
 fn fresh_cluster(racks: usize) -> Result<Cluster> {

@@ -69,6 +69,12 @@ impl Process {
         poll(PATIENCE, || self.exit_status()).ok_or_else(|| self.failure(format!("ignored SIGTERM for {PATIENCE:?}")))
     }
 
+    pub fn set_frozen(&mut self, is_frozen: bool) -> Result<(), Error> {
+        self.check_alive()?;
+        let signal = if is_frozen { Signal::STOP } else { Signal::CONT };
+        kill_process(Pid::from_child(&self.child), signal).map_err(cannot(format!("signal {}", self.name)))
+    }
+
     pub fn usage(&mut self) -> Result<Usage, Error> {
         self.check_alive()?;
         read_usage(self.child.id()).ok_or_else(|| self.failure("has no readable entry in /proc".to_owned()))

@@ -124,6 +124,11 @@ impl Scheduler {
         self.process.kill();
     }
 
+    /// SIGSTOP or SIGCONT.
+    pub fn set_frozen(&mut self, is_frozen: bool) -> Result<(), Error> {
+        self.process.set_frozen(is_frozen)
+    }
+
     /// SIGTERM, and waits for the exit.
     pub fn terminate(&mut self) -> Result<ExitStatus, Error> {
         self.process.terminate()

@@ -55,8 +55,9 @@ pub fn flags(command: &Command, matches: &ArgMatches) -> Result<Vec<String>, Err
 }
 
 fn words(flag: &Arg, key: &str, value: &Value) -> Result<Vec<String>, String> {
+    let stands_alone = flag.get_num_args().is_some_and(|count| count.min_values() == 0);
     let values = match (flag.get_action(), value) {
-        (ArgAction::SetTrue, Value::Bool(is_on)) => return Ok(Vec::from_iter(is_on.then(|| format!("--{key}")))),
+        (_, Value::Bool(is_on)) if stands_alone => return Ok(Vec::from_iter(is_on.then(|| format!("--{key}")))),
         (ArgAction::SetTrue, _) => return Err("it must be true or false".into()),
         (ArgAction::Append, Value::Array(values)) => &values[..],
         _ => std::slice::from_ref(value),
@@ -82,4 +83,16 @@ fn words(flag: &Arg, key: &str, value: &Value) -> Result<Vec<String>, String> {
         })
     };
     values.iter().map(word).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn true_stands_for_a_flag_by_itself_where_its_value_is_optional() {
+        let flag = Arg::new("claim").long("claim").action(ArgAction::Append).num_args(0..=1);
+        assert_eq!(words(&flag, "claim", &true.into()), Ok(vec!["--claim".into()]));
+        assert_eq!(words(&flag, "claim", &false.into()), Ok(Vec::new()));
+    }
 }

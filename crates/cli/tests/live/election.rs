@@ -1,6 +1,6 @@
 //! Only the holder of the Lease schedules.
 
-use closeranks_lab::{Action, Proxy, Request};
+use closeranks_lab::{Action, Gate, Proxy, Request};
 use serde_json::{Value, json};
 
 use crate::stage::{Stage, binds, proxy_for_the_account};
@@ -32,6 +32,45 @@ fn a_standby_writes_nothing_until_it_is_handed_the_lease() {
     stage.cluster.api().delete(LEASE).unwrap();
 
     a_bind_in_doubt_keeps_the_lease(&stage);
+    stage.assert_no_overcommit();
+}
+
+#[test]
+fn a_leader_that_is_frozen_or_cut_off_makes_no_further_write() {
+    let stage = Stage::new(&[("train", &[2, 3, 4])]);
+    let (second_proxy, third_proxy) = (proxy_for_the_account(&stage.cluster), proxy_for_the_account(&stage.cluster));
+    let through = |proxy: &Proxy| stage.scheduler().kubeconfig(proxy.kubeconfig()).leader_election().start().unwrap();
+    let (mut first, mut second) = (through(&stage.proxy), through(&second_proxy));
+    let lists_of_pods = |proxy: &Proxy| {
+        let is_list = |request: &Request| request.path == "/api/v1/pods" && request.query.starts_with("limit=");
+        proxy.requests().into_iter().filter(is_list).count()
+    };
+
+    first.set_frozen(true).unwrap();
+    stage.create(&rack_job("first", 2, "train"));
+    stage.expect_in_rack("first", 2, "train0");
+    assert_eq!(lists_of_pods(&second_proxy), 1, "the standby was warm");
+    let before = writes(&stage.proxy).len();
+    first.set_frozen(false).unwrap();
+    assert!(!stage.cluster.wait_for_some("the thawed leader to exit", || first.exit_status()).success());
+    // A write of the Lease names the version that it replaces, so one that was frozen halfway can only fail.
+    assert!(writes(&stage.proxy)[before..].iter().all(|request| request.path.contains("/leases")));
+
+    // This standby's watch of pods is dead without a sign, so it must not trust what it has.
+    let gate = Gate::new();
+    third_proxy
+        .set_fault(1, Action::Hold(gate.clone()), |request| request.path == "/api/v1/pods" && request.is_watch());
+    let _third = through(&third_proxy);
+    stage.cluster.wait_for("its watch", || gate.arrivals() == 1);
+    stage.run(&rack_job("second", 3, "train"));
+    second_proxy.set_fault(usize::MAX, Action::LoseRequest, |request| request.path.contains("/leases"));
+    stage.cluster.wait_for("the lease to lapse", || second.log().contains("has lapsed"));
+    stage.create(&rack_job("third", 3, "train"));
+    stage.expect_in_rack("third", 3, "train2");
+    assert!(!writes(&second_proxy).iter().any(|request| binds(request, "third")));
+    assert_eq!(lists_of_pods(&third_proxy), 2);
+    second_proxy.clear_rule();
+    assert!(!stage.cluster.wait_for_some("the leader that was cut off to exit", || second.exit_status()).success());
     stage.assert_no_overcommit();
 }
 

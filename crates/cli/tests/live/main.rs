@@ -1,4 +1,4 @@
-//! `closeranks run` against a real control plane, with only the rights that `deploy/rbac.yaml` gives it.
+//! `closeranks run` against a real control plane, with only the rights that the chart gives it.
 //!
 //! A cluster takes seconds to start, so a test runs several related checks in one, each in a region of its own.
 
@@ -10,8 +10,10 @@ mod drifting;
 mod election;
 mod faults;
 mod groups;
+mod installing;
 mod kinds;
 mod moving;
+mod operating;
 mod outages;
 mod owners;
 mod placing;
@@ -22,6 +24,7 @@ mod recovering;
 mod refusals;
 mod reserving;
 mod restarts;
+mod snapshots;
 mod stage;
 mod upgrading;
 mod user;
