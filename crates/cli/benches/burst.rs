@@ -79,7 +79,7 @@ fn with_no_scheduler(gangs: usize, racks: usize) -> Result<Figures> {
     let (cluster, (sender, pods)) = (fresh_cluster(racks)?, mpsc::channel::<Pod>());
     let (pods, events) = (Arc::new(Mutex::new(pods)), cluster.api().watch("/api/v1/pods?watch=true")?);
     let mut added = events.filter(|event| event["type"] == "ADDED");
-    thread::spawn(move || added.try_for_each(|mut event| sender.send(Pod::new(event["object"].take()))).is_ok());
+    thread::spawn(move || added.all(|mut event| sender.send(Pod::new(event["object"].take())).is_ok()));
     for _ in 0..CONCURRENT_BINDS {
         let (api, pods) = (cluster.api().clone(), pods.clone());
         thread::spawn(move || {

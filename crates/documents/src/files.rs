@@ -64,7 +64,7 @@ pub fn read_whole(path: &Path) -> Result<(String, String), Error> {
     };
     let text = encoding::decode(bytes);
     let cleaned = encoding::clean(&name, &text)?;
-    let text = (cleaned.len() != text.len()).then(|| cleaned.into_owned()).unwrap_or(text);
+    let text = if cleaned.len() == text.len() { text } else { cleaned.into_owned() };
     Ok((name, text))
 }
 

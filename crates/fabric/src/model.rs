@@ -180,12 +180,13 @@ impl Finder {
     /// For each of `others`, the node that it is. No node is given twice, and the same name goes first.
     pub fn pair(&self, others: &[Node]) -> Vec<Option<usize>> {
         let (mut pairs, mut taken) = (vec![None; others.len()], rustc_hash::FxHashSet::default());
-        let ways: [&dyn Fn(&Node) -> Option<usize>; 2] = [&|node| self.exact.get(&node.name).copied(), &|node| {
-            self.find(&node.name).or_else(|| self.exact.get(node.alias.as_ref()?).copied())
-        }];
+        let ways: [fn(&Finder, &Node) -> Option<usize>; 2] = [
+            |own, node| own.exact.get(&node.name).copied(),
+            |own, node| own.find(&node.name).or_else(|| own.exact.get(node.alias.as_ref()?).copied()),
+        ];
         for way in ways {
             for (pair, other) in pairs.iter_mut().zip(others).filter(|(pair, _)| pair.is_none()) {
-                *pair = way(other).filter(|&at| taken.insert(at));
+                *pair = way(self, other).filter(|&at| taken.insert(at));
             }
         }
         pairs

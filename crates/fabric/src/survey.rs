@@ -40,9 +40,11 @@ impl Survey {
 /// about the host that it is named after, or its folder is.
 fn gather(sources: &mut [Source], fabrics: &[Fabric]) -> Result<Vec<Host>, String> {
     let unnamed = Vec::from_iter(sources.iter().filter(|source| source.hosts.iter().any(|host| host.name.is_none())));
-    let stem = |path: Option<&std::ffi::OsStr>| Some(Name::from(path?.to_str()?.split('.').next()?));
-    let ways: [&dyn Fn(&std::path::Path) -> Option<Name>; 3] =
-        [&|_| None, &|path| stem(path.file_name()), &|path| stem(path.parent()?.file_name())];
+    fn stem(path: Option<&std::ffi::OsStr>) -> Option<Name> {
+        Some(Name::from(path?.to_str()?.split('.').next()?))
+    }
+    let ways: [fn(&std::path::Path) -> Option<Name>; 3] =
+        [|_| None, |path| stem(path.file_name()), |path| stem(path.parent()?.file_name())];
     let name = |way: usize, source: &Source| ways[way](std::path::Path::new(&*source.file));
     let has_others =
         !fabrics.is_empty() || sources.iter().flat_map(|source| &source.hosts).any(|host| host.name.is_some());

@@ -146,10 +146,11 @@ impl Sides<'_> {
     fn match_levels(&self, notes: &mut Vec<String>) -> Vec<Match> {
         let (own, other) = (&self.declared.0.levels, &self.found.0.levels);
         let mut matches = Vec::<Match>::new();
-        let ways: [&dyn Fn(&Level, &Level) -> bool; 3] =
-            [&|a, b| a.name == b.name, &|a, b| a.is_nvlink && b.is_nvlink, &|a, b| {
-                !b.is_nvlink || !a.name.ends_with("zone")
-            }];
+        let ways: [fn(&Level, &Level) -> bool; 3] = [
+            |a, b| a.name == b.name,
+            |a, b| a.is_nvlink && b.is_nvlink,
+            |a, b| !b.is_nvlink || !a.name.ends_with("zone"),
+        ];
         for (way, may_match) in ways.iter().enumerate() {
             for found in (0..other.len()).rev() {
                 let is_free = |&declared: &usize| matches.iter().all(|it| it.declared != declared && it.found != found);

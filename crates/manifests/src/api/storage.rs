@@ -6,6 +6,8 @@ use super::{LabelSelector, Meta, NodeSelector, Quantities, Requirements};
 use crate::quantity::Quantity;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+// The names are Kubernetes' own.
+#[allow(clippy::enum_variant_names)]
 pub(crate) enum AccessMode {
     ReadWriteOnce,
     ReadOnlyMany,
