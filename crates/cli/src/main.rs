@@ -45,6 +45,8 @@ enum Command {
     Why(why::Arguments),
     /// Show a cluster's queues, racks, reservations and waiting gangs
     Status(status::Arguments),
+    /// Save a cluster, without its secrets, as a file that plan, why and status replay
+    Snapshot(commands::snapshot::Arguments),
     /// Learn the network from its own tools, draw it, export it, and catch stale labels
     Topology(Box<topology::Arguments>),
     /// Run the Kubernetes scheduler
@@ -108,6 +110,7 @@ fn main() -> ExitCode {
         Command::Lint(arguments) => lint::run(&arguments),
         Command::Why(arguments) => why::run(arguments),
         Command::Status(arguments) => status::run(&arguments),
+        Command::Snapshot(arguments) => commands::snapshot::run(&arguments),
         Command::Run(arguments) => run::run(arguments),
         Command::Slurm(arguments) => slurm::run(&arguments),
         Command::Crds(arguments) => crds::run(&arguments),

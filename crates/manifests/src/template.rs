@@ -11,9 +11,9 @@ use crate::devices::Claims;
 use crate::groups::Joins;
 use crate::neighbours::Manners;
 use crate::reader::Reader;
-use crate::requests;
 use crate::rules::{clipped, malformed};
 use crate::selector::{self, exact_matches};
+use crate::{limits, requests};
 
 /// The fields of a pod's spec that a reason may name.
 pub(crate) const BLAMED_FIELDS: [&str; 9] = [
@@ -64,8 +64,11 @@ impl Traits {
 
 impl Template {
     pub fn new(meta: &Meta, spec: &PodSpec, status: &PodStatus, reader: &mut Reader) -> Self {
-        let filter = filter(spec);
-        let requests = requests::of_pod(spec, status);
+        let excess = limits::excess(spec);
+        // One that holds a node is load, however large.
+        let is_void = excess.is_some() && spec.node_name.is_empty();
+        let filter = excess.map_or_else(|| filter(spec), Err);
+        let requests = if is_void { Resources::default() } else { requests::of_pod(spec, status) };
         let joins = Joins::read(meta, spec, reader);
         let obstacle = filter
             .as_ref()
@@ -74,6 +77,7 @@ impl Template {
             .or_else(|| impossible_request(spec, &requests))
             .or_else(|| joins.clone().err());
         let shape = Shape { requests, filter: filter.unwrap_or_default() };
+        let blank = PodSpec::default();
         Template {
             shape: reader.shapes.value(shape),
             obstacle,
@@ -87,7 +91,7 @@ impl Template {
             priority_class: non_empty(&spec.priority_class_name),
             never_preempts: spec.preemption_policy.map(|policy| policy == PreemptionPolicy::Never),
             deadline: deadline(spec.active_deadline_seconds),
-            traits: Traits::read(meta, spec, status, reader),
+            traits: Traits::read(meta, if is_void { &blank } else { spec }, status, reader),
             joins: joins.unwrap_or_default(),
         }
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use closeranks_engine::Millis;
-use closeranks_kube::snapshot::{self, Cluster, Gap};
+use closeranks_kube::snapshot::{self, Gap};
 use closeranks_manifests::files::Loader;
 use closeranks_manifests::{Index, Kind, Object, Reader, Scope};
 use serde_json::Value;
@@ -13,19 +13,20 @@ use super::needs::{Needs, listed};
 use super::plan::{read_files, warn};
 use super::serving::Serving;
 use super::settings::{self, duration};
+use super::snapshot::{Recorded, Replay};
 use crate::Error;
 
 const HEADING: &str = "Cluster";
 /// The flags that mean nothing without a live cluster.
-const LOGIN_FLAGS: [&str; 5] = ["kubeconfig", "context", "request_timeout", "scheduler_names", "claim_kueue"];
+const LOGIN_FLAGS: [&str; 3] = ["kubeconfig", "context", "request_timeout"];
 
 #[derive(clap::Args)]
-#[group(id = "access", multiple = true, args = LOGIN_FLAGS)]
+#[group(id = "access", multiple = true, args = LOGIN_FLAGS, args = ["scheduler_names", "claim_kueue"])]
 pub struct Access {
     #[command(flatten)]
     pub login: Login,
     #[command(flatten, next_help_heading = HEADING)]
-    pub serving: Serving,
+    pub serving: Recorded<Serving>,
 }
 
 #[derive(clap::Args)]
@@ -88,10 +89,39 @@ impl Access {
     }
 }
 
+/// A live cluster, or a snapshot of one.
+pub trait Cluster {
+    fn serving(&self) -> &Serving;
+
+    /// Hands over each object, with the JSON that it was read from.
+    fn read(&self, namespace: Option<&str>, each: &mut dyn FnMut(Object, &str)) -> Result<Reading, Error>;
+
+    fn scope(&self) -> Scope {
+        self.serving().scope()
+    }
+}
+
+impl Cluster for Access {
+    fn serving(&self) -> &Serving {
+        &self.serving
+    }
+
+    fn read(&self, namespace: Option<&str>, each: &mut dyn FnMut(Object, &str)) -> Result<Reading, Error> {
+        Access::read(self, namespace, each)
+    }
+}
+
+pub fn read_object(reader: &mut Reader, kind: Kind, json: &str, warnings: &mut Vec<String>) -> Option<Object> {
+    let unnamed = |error| warnings.push(format!("a {} has no readable name: {error}", kind.name()));
+    let object = reader.read_json(kind, json).map_err(unnamed).ok()?;
+    warnings.extend(object.unreadable.iter().map(|why| format!("{} cannot be read: {why}", object.key)));
+    Some(object)
+}
+
 impl Login {
-    pub fn connect(&self) -> Result<Cluster, Error> {
+    pub fn connect(&self) -> Result<snapshot::Cluster, Error> {
         let (kubeconfig, context) = (self.kubeconfig.clone(), self.context.clone());
-        Ok(Cluster::connect(&snapshot::Login { kubeconfig, context, timeout: self.request_timeout })?)
+        Ok(snapshot::Cluster::connect(&snapshot::Login { kubeconfig, context, timeout: self.request_timeout })?)
     }
 
     /// Whether a cluster is named.
@@ -109,13 +139,11 @@ impl Login {
         let namespace = namespace.unwrap_or(cluster.namespace()).to_owned();
         let mut needs = Needs::of(scope.names());
         let (mut reader, mut warnings) = (Reader::new(scope), Vec::new());
-        let gaps = cluster.snapshot(&namespace, &mut |kind, json| match reader.read_json(kind, json) {
-            Ok(object) => {
-                warnings.extend(object.unreadable.iter().map(|why| format!("{} cannot be read: {why}", object.key)));
+        let gaps = cluster.snapshot(&namespace, &mut |kind, json| {
+            if let Some(object) = read_object(&mut reader, kind, json, &mut warnings) {
                 needs.notice(kind, json);
                 each(object, json);
             }
-            Err(error) => warnings.push(format!("a {} has no readable name: {error}", kind.name())),
         })?;
         let reading = Reading { namespace, gaps, needs };
         if reading.is_whole() {
@@ -136,6 +164,16 @@ impl Login {
 }
 
 impl Reading {
+    pub fn whole(namespace: &str) -> Self {
+        Reading { namespace: namespace.to_owned(), gaps: Vec::new(), needs: Needs::of(&[]) }
+    }
+
+    /// The resources that were not listed, for whatever reason, of those that may bear on the answer.
+    pub fn missing(&self) -> Vec<String> {
+        let matters = |gap: &&Gap| gap.failure.is_some() || self.needs.includes(gap.kind);
+        self.gaps.iter().filter(matters).map(Gap::to_string).collect()
+    }
+
     /// Whether enough was read to work out what the scheduler would do.
     pub fn is_whole(&self) -> bool {
         !self.gaps.iter().any(Gap::is_essential)
@@ -172,7 +210,7 @@ impl Reading {
 /// What `why` and `status` look at.
 #[derive(clap::Args)]
 pub struct Source {
-    /// Look at manifests or `kubectl get -o yaml|json` dumps, not at a cluster: files, folders, or -
+    /// Look at a snapshot, manifests or `kubectl get -o yaml|json` dumps, not at a cluster: files, folders, or -
     #[arg(short = 'f', long = "filename", value_name = "FILE", num_args = 1.., conflicts_with_all = LOGIN_FLAGS)]
     pub files: Vec<PathBuf>,
     /// Answer as at this time, such as 2026-01-31T12:00:00Z, rather than by the clock
@@ -181,32 +219,42 @@ pub struct Source {
     #[command(flatten)]
     pub access: Access,
     #[command(flatten)]
-    sharing: settings::Arguments,
+    sharing: Recorded<settings::Arguments>,
 }
+
+type Notice<'a> = dyn FnMut(&Object, &str, &[String]) + 'a;
 
 pub struct Loaded {
     pub index: Index,
     pub now: Millis,
-    /// `None` for files.
+    /// `None` for manifests and dumps.
     pub reading: Option<Reading>,
 }
 
 impl Source {
-    /// `notice` sees each object of a live cluster, with its JSON.
-    pub fn load(&self, namespace: Option<&str>, notice: &mut dyn FnMut(&Object, &str)) -> Result<Loaded, Error> {
-        let now = self.now.unwrap_or_else(jiff::Timestamp::now).as_millisecond();
+    /// `notice` sees each object of a cluster or a snapshot, with its JSON and the scheduler's names.
+    pub fn load(&self, namespace: Option<&str>, notice: &mut Notice) -> Result<Loaded, Error> {
+        let (replay, files) = Replay::among(&self.files, &self.access, &self.sharing)?;
+        let (now, settings) = Replay::conditions(replay.as_ref(), self.now, &self.sharing);
         let prepared = |mut index: Index| {
             index.set_time(now);
-            index.set_settings(self.sharing.settings());
+            index.set_settings(settings);
             index
         };
-        if self.files.is_empty() {
-            let mut index = prepared(Index::new(self.access.scope()));
-            let reading = self.access.read(namespace, &mut |object, json| {
-                notice(&object, json);
+        if files.is_empty() {
+            let cluster = replay.as_ref().map_or(&self.access as &dyn Cluster, |replay| replay);
+            let mut index = prepared(Index::new(cluster.scope()));
+            let reading = cluster.read(namespace, &mut |object, json| {
+                notice(&object, json, &cluster.serving().scheduler_names);
                 index.apply(object);
             })?;
             return Ok(Loaded { index, now, reading: Some(reading) });
+        }
+        if replay.is_some() {
+            let hint = "hint: `plan` lays other files over one";
+            return Err(Error::Usage(format!("a snapshot cannot be used with other files here\n{hint}")));
+        } else if let Some(flag) = self.access.serving.given() {
+            return Err(Error::Usage(format!("{flag} cannot be used with files, unless they are a snapshot")));
         }
         let mut loader = Loader::default();
         loader.index = prepared(loader.index);

@@ -1,4 +1,4 @@
-//! Lays files over a live cluster, as if they had just been applied.
+//! Lays files over a cluster, as if they had just been applied.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -9,25 +9,25 @@ use closeranks_manifests::files::Loader;
 use closeranks_manifests::{Index, Kind};
 use serde_json::Value;
 
-use super::cluster::{Access, scheduler_of};
+use super::cluster::{Cluster, scheduler_of};
 use super::survey::Time;
 use crate::Error;
 
 /// Reads the cluster into `loader`, and returns what its scheduler knows and the namespace for objects that name none.
 pub fn read_cluster<'a>(
     loader: &mut Loader,
-    access: &'a Access,
+    source: &'a dyn Cluster,
     namespace: Option<&str>,
 ) -> Result<Overlay<'a>, Error> {
-    let mut cluster = Index::new(access.scope());
-    let reading = access.read(namespace, &mut |object, _| {
+    let mut cluster = Index::new(source.scope());
+    let reading = source.read(namespace, &mut |object, _| {
         cluster.apply(object.clone());
         loader.add_object(object);
     })?;
     reading.require_whole()?;
     // This assembles the gangs, without planning for them.
     cluster.default_topology();
-    Ok(Overlay { cluster, namespace: reading.namespace, served: &access.serving.scheduler_names })
+    Ok(Overlay { cluster, namespace: reading.namespace, served: &source.serving().scheduler_names })
 }
 
 pub struct Overlay<'a> {

@@ -18,6 +18,7 @@ mod serving;
 pub mod settings;
 pub mod simulate;
 pub mod slurm;
+pub mod snapshot;
 pub mod status;
 pub mod survey;
 pub mod topology;

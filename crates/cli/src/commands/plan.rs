@@ -9,7 +9,8 @@ use closeranks_engine::GangId;
 use closeranks_manifests::Index;
 use closeranks_manifests::files::Loader;
 
-use super::cluster::{self, Access};
+use super::cluster::{self, Access, Cluster};
+use super::snapshot::{Recorded, Replay};
 use super::{dry_run, settings, slurm};
 use crate::render::{self, WARNING, complain};
 use crate::report::Report;
@@ -19,17 +20,18 @@ use crate::{Error, Verdict, print, print_json};
 const WARNINGS_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
-#[command(mut_group("access", |flags| flags.requires("live")))]
+#[command(mut_group("login", |flags| flags.requires("live")))]
 #[command(mut_group("steering", |flags| flags.requires("slurm")))]
 #[command(mut_group("partition-flags", |flags| flags.requires("slurm")))]
 #[command(after_help = "\
 Examples:
   closeranks plan -f examples/four-plus-four.yaml
   closeranks plan --live -f job.yaml
+  closeranks plan -f snapshot.json -f job.yaml
   closeranks plan --slurm --partition gpu
   kubectl get nodes,pods,jobs -A -o json | closeranks plan -f - -f job.yaml")]
 pub struct Arguments {
-    /// Manifests or `kubectl get -o yaml|json` dumps: files, folders, or - for standard input
+    /// Manifests, `kubectl get -o yaml|json` dumps or a snapshot: files, folders, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "FILE", required_unless_present_any = ["live", "slurm"], num_args = 1..)]
     files: Vec<PathBuf>,
     /// Plan on top of the cluster of your kubeconfig. Nothing in it is changed
@@ -38,8 +40,8 @@ pub struct Arguments {
     /// Plan for every waiting job of a Slurm partition. Nothing in it is changed
     #[arg(long, conflicts_with_all = ["files", "live"])]
     slurm: bool,
-    /// With --live, for the objects that name none. Unset: the context's
-    #[arg(short, long, value_name = "NAME", requires = "live", value_parser = cluster::namespace)]
+    /// With --live or a snapshot, for the objects that name none. Unset: the context's
+    #[arg(short, long, value_name = "NAME", value_parser = cluster::namespace)]
     namespace: Option<String>,
     /// Plan as at this time, such as 2026-01-31T12:00:00Z, rather than by the clock
     #[arg(long, value_name = "TIME")]
@@ -53,7 +55,7 @@ pub struct Arguments {
     #[command(flatten)]
     steering: slurm::Steering,
     #[command(flatten)]
-    sharing: settings::Arguments,
+    sharing: Recorded<settings::Arguments>,
 }
 
 #[derive(clap::Args)]
@@ -79,21 +81,31 @@ impl Format {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
-    let Arguments { files, access, display, .. } = arguments;
-    let now = arguments.now.unwrap_or_else(jiff::Timestamp::now).as_millisecond();
+    let Arguments { access, display, namespace, sharing, .. } = arguments;
+    let (replay, files) = Replay::among(&arguments.files, access, sharing)?;
+    let (now, settings) = Replay::conditions(replay.as_ref(), arguments.now, sharing);
+    let cluster: Option<&dyn Cluster> = match (&replay, arguments.live) {
+        (Some(_), true) => return Err(Error::Usage("a snapshot cannot be used with --live".into())),
+        (Some(replay), false) => Some(replay),
+        (None, true) => Some(access),
+        (None, false) => None,
+    };
+    if let (None, Some(flag)) = (cluster, access.serving.given().or(namespace.as_ref().map(|_| "--namespace"))) {
+        return Err(Error::Usage(format!("{flag} needs --live, or a snapshot")));
+    }
     if arguments.slurm {
         let flags = (&arguments.partition, &arguments.steering);
-        return slurm::plan::run(flags, arguments.sharing.settings(), now, display.output);
+        return slurm::plan::run(flags, settings, now, display.output);
     }
     let mut loader = Loader::default();
-    if files.is_empty() {
-        loader.index = Index::new(access.scope());
+    if let Some(cluster) = cluster.filter(|_| files.is_empty()) {
+        loader.index = Index::new(cluster.scope());
     }
     loader.index.set_time(now);
-    loader.index.set_settings(arguments.sharing.settings());
+    loader.index.set_settings(settings);
 
-    if !arguments.live {
-        read_files(&mut loader, files, &Loader::read_path)?;
+    let Some(cluster) = cluster else {
+        read_files(&mut loader, &files, &Loader::read_path)?;
         if loader.index.node_count() == 0 {
             return Err(Error::Usage(
                 "the input has no Node, so there is nowhere to place anything\n\
@@ -102,13 +114,13 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
             ));
         }
         return show(loader, display);
-    }
+    };
     if files.is_empty() {
-        access.read(None, &mut |object, _| loader.add_object(object))?.require_whole()?;
+        cluster.read(None, &mut |object, _| loader.add_object(object))?.require_whole()?;
         return show(loader, display);
     }
-    let overlay = dry_run::read_cluster(&mut loader, access, arguments.namespace.as_deref())?;
-    read_files(&mut loader, files, &|loader, path| overlay.read_path(loader, path))?;
+    let overlay = dry_run::read_cluster(&mut loader, cluster, namespace.as_deref())?;
+    read_files(&mut loader, &files, &|loader, path| overlay.read_path(loader, path))?;
     overlay.finish(&mut loader);
     let mut report = Report::make(&mut loader);
     narrow(&mut report, &loader);

@@ -45,7 +45,9 @@ impl<'a> Crowds<'a> {
         if shapes.iter().any(|shape| !shape.filter.relations.is_empty()) {
             shapes.sort_unstable();
             shapes.dedup();
-            let pods = Vec::from_iter(seats.clone().filter_map(|(node, shape)| Some((world.node(node)?, shape))));
+            // Equal shapes become one, since comparing them for each relation would cost the square of their size.
+            let pod = |(node, shape): (&Name, _)| Some((world.node(node)?, shapes[shapes.binary_search(&shape).ok()?]));
+            let pods = Vec::from_iter(seats.clone().filter_map(pod));
             let mut relations = shapes.iter().flat_map(|&shape| shape.filter.relations.iter().map(move |r| (shape, r)));
             let broken = relations.find(|(shape, relation)| !self.holds(world, &pods, shape, relation, when));
             fault = broken.map(|(_, relation)| Fault::Unrelated { what: relation.what.clone() });
@@ -84,7 +86,8 @@ impl<'a> Crowds<'a> {
         }
         for (view, other) in pods {
             let is_member = other.requests.get(&relation.crowd) > 0;
-            let holds = *other == shape || (relation.bond == Bond::Near && other.filter.relations.contains(relation));
+            let holds = std::ptr::eq(*other, shape)
+                || (relation.bond == Bond::Near && other.filter.relations.contains(relation));
             match value(view).filter(|_| is_counted(view)).and_then(|value| sides.get_mut(value)) {
                 Some(side) => {
                     side.members += u64::from(is_member);

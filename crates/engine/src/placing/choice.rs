@@ -25,7 +25,7 @@ pub(super) struct Choice {
     pub is_doubtful: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Draft<'g> {
     ranks: Vec<bool>,
     /// Subgroups to choose from, and how many of them.
@@ -52,12 +52,9 @@ pub(super) fn choose(search: &mut Search, gang: &Gang, rules: &[Rule]) -> Option
     let later = || search.from(Vantage::Idle, |search| chooser.complete(search, start.clone()));
     let mut draft = now.or_else(later).unwrap_or_else(|| chooser.with_first(start));
 
-    let new_in = |after: &Draft, before: &[bool]| {
-        Vec::from_iter((0..before.len()).filter(|&rank| after.ranks[rank] && !before[rank]))
-    };
-    let none = vec![false; gang.members.len()];
-    let mut choice =
-        Choice { least: new_in(&draft, &none), more: Vec::new(), is_left_out: none, next: Vec::new(), is_doubtful };
+    let least = Vec::from_iter((0..draft.ranks.len()).filter(|&rank| draft.ranks[rank]));
+    let is_left_out = vec![false; gang.members.len()];
+    let mut choice = Choice { least, more: Vec::new(), is_left_out, next: Vec::new(), is_doubtful };
     let (mut at, mut misfits) = (0, Vec::<&Group>::new());
     draft
         .passed_over
@@ -65,22 +62,24 @@ pub(super) fn choose(search: &mut Search, gang: &Gang, rules: &[Rule]) -> Option
     while let Some(&group) = draft.passed_over.get(at) {
         at += 1;
         let is_whole = group.is_met(&|rank| gang.members[rank].state != MemberState::Absent);
-        let grown = chooser.with(draft.clone(), group);
+        // There may be a subgroup for every rank, so the whole draft is copied only for the few that are tried.
+        let untaken = Vec::from_iter(group.ranks.clone().filter(|&rank| !draft.ranks[rank]));
+        let new_in = |after: &Draft| Vec::from_iter(untaken.iter().copied().filter(|&rank| after.ranks[rank]));
         let fitting = match () {
             () if !is_whole || !fits_now || misfits.iter().any(|misfit| chooser.are_alike(misfit, group)) => None,
             // The search for the largest size judges the rest.
-            () if chooser.tries == 0 => Some(chooser.with_first(grown.clone())),
-            () => chooser.complete(search, grown.clone()),
+            () if chooser.tries == 0 => Some(chooser.with_first(chooser.with(std::mem::take(&mut draft), group))),
+            () => chooser.complete(search, chooser.with(draft.clone(), group)),
         };
         match fitting {
             Some(fitting) => {
-                choice.more.push(new_in(&fitting, &draft.ranks));
+                choice.more.push(new_in(&fitting));
                 draft = fitting;
             }
             None => {
                 choice.is_left_out[group.ranks.clone()].fill(true);
                 if is_whole && choice.next.is_empty() {
-                    choice.next = new_in(&chooser.with_first(grown), &draft.ranks);
+                    choice.next = new_in(&chooser.with_first(chooser.with(draft.clone(), group)));
                 }
                 misfits.extend((is_whole && misfits.len() < TRIES as usize).then_some(group));
             }

@@ -89,6 +89,14 @@ pub(crate) struct Volume {
     pub iscsi: Option<Box<DiskSource>>,
 }
 
+impl Volume {
+    /// Whether it has one of those sources.
+    pub fn is_read(&self) -> bool {
+        let disks = [&self.aws_elastic_block_store, &self.gce_persistent_disk, &self.rbd, &self.iscsi];
+        self.persistent_volume_claim.is_some() || self.ephemeral.is_some() || disks.into_iter().any(Option::is_some)
+    }
+}
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct ClaimSource {

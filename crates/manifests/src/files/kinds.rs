@@ -56,6 +56,11 @@ pub(super) fn judge(document: &Document) -> Result<Unread, Error> {
     match nearest(name, in_group).filter(|_| !["RayCronJob", "ReplicaSet"].contains(&name)) {
         Some(meant) => return slip("kind", format!("; did you mean `{meant}`?")),
         None if group == OWN_GROUP && name == "WorkloadKind" => return Ok(Unread::Unrelated),
+        None if group == OWN_GROUP && name == "Snapshot" => {
+            let message = "only `plan`, `why` and `status` replay a snapshot, as `closeranks snapshot` wrote it, and \
+                           from a file that is named itself or from standard input";
+            return Err(Error::at(document.locate(&["kind"]), message));
+        }
         None if group == OWN_GROUP => return slip("kind", "; its kinds are Topology, Queue and Reservation".into()),
         None => {}
     }

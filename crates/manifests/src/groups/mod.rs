@@ -25,6 +25,7 @@ pub(crate) use spec::{Branch, Filling, Least, Maker, Sorting, Spec};
 pub(crate) use upstream::{SchedulingGroup, WorkloadRef};
 pub(crate) use volcano::Standing;
 pub use volcano::{Greeting, GroupPhase};
+pub(crate) use yunikorn::{TASK_GROUPS, redacted_task_groups};
 
 use crate::api::Meta;
 use crate::kind::{Kind, Names};

@@ -2,16 +2,18 @@
 
 use closeranks_engine::{Millis, Reason};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::joins::tag;
 use super::spec::repeated;
 use super::{Branch, Family, Filling, Join, Least, Sorting, Spec, bounded};
 use crate::api::{self, Meta, PodSpec, PodStatus, Quantities, Strings};
 use crate::reader::Reader;
+use crate::redact::Copying;
 use crate::rules::{Stated, clipped, malformed};
 use crate::template::Template;
 
-const TASK_GROUPS: &str = "yunikorn.apache.org/task-groups";
+pub(crate) const TASK_GROUPS: &str = "yunikorn.apache.org/task-groups";
 const TASK_GROUP: &str = "yunikorn.apache.org/task-group-name";
 const PARAMETERS: &str = "yunikorn.apache.org/schedulingPolicyParameters";
 const APPLICATION: [&str; 3] = ["yunikorn.apache.org/app-id", "applicationId", "spark-app-selector"];
@@ -55,6 +57,16 @@ pub(super) fn task_groups(meta: &Meta, reader: &mut Reader) -> Option<Spec> {
         }
         Err(mistake) => Spec::default().refused(mistake),
     })
+}
+
+/// What is read of the annotation. A group may carry any annotations for its pods.
+pub(crate) fn redacted_task_groups(json: &str) -> String {
+    if json.trim().is_empty() {
+        return String::new();
+    }
+    let mut kept = Value::Null;
+    Copying { from: &serde_json::from_str(json).unwrap_or_default(), to: &mut kept }.keep::<Vec<TaskGroup>>();
+    kept.to_string()
 }
 
 fn patience(meta: &Meta) -> Millis {

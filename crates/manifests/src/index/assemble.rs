@@ -7,6 +7,7 @@ use super::seating::{self, Occupant, SeatedRole};
 use super::{Entry, Index};
 use crate::devices::Claims;
 use crate::kind::Key;
+use crate::limits::MOST_CLAIMS;
 use crate::membership::{Membership, Owner};
 use crate::pod::{Phase, Pod};
 use crate::rules::worst;
@@ -151,7 +152,7 @@ impl Index {
         warnings.sort();
         warnings.dedup();
         let claims = drafts.iter().map(|draft| &draft.template.traits.claims).enumerate();
-        let claims = claims.filter(|(_, claims)| **claims != Claims::default());
+        let claims = claims.filter(|(_, claims)| (1..=MOST_CLAIMS).contains(&claims.entries().len()));
         assembled.claims = claims.map(|(rank, claims)| (rank, claims.clone())).collect();
         assembled.pods = drafts.iter().map(|draft| draft.pod.map(|pod| pod.key.clone())).collect();
     }
@@ -164,7 +165,7 @@ impl Index {
         entry: &Entry,
         seated: &[SeatedRole<'a>],
     ) -> Vec<Draft<'a>> {
-        let mut drafts = Vec::with_capacity(workload.size());
+        let mut drafts = Vec::<Draft>::with_capacity(workload.size());
         for (role, seated) in workload.roles.iter().zip(seated) {
             // Admission may have added to the template, so a pod that exists is the better guide to those to come.
             let mut siblings = vec![None; role.variants.len() + 1];
@@ -189,7 +190,15 @@ impl Index {
                     Some(node) => MemberState::Bound(node.clone()),
                     None => MemberState::Pending,
                 };
-                let (shape, obstacle) = self.shape_of(gang, template, pod);
+                // Pods that do not exist yet differ only in their volumes, and an owner may declare very many.
+                let has_volumes = template.traits.manners.as_ref().is_some_and(|it| !it.mounts.is_empty());
+                let twin = drafts.last().zip(gang.members.last()).filter(|(last, _)| {
+                    pod.is_none() && last.pod.is_none() && std::ptr::eq(last.template, template) && !has_volumes
+                });
+                let (shape, obstacle) = match twin {
+                    Some((draft, member)) => (member.shape.clone(), draft.obstacle.clone()),
+                    None => self.shape_of(gang, template, pod),
+                };
                 gang.members.push(Member { role: role.name.clone(), index, shape, state });
                 let exists = pod.is_some() || (self.scope == Scope::Files && entry.workload.is_some());
                 let vacant = pod.is_none() && entry.vacancies.contains_key(&(role.name.clone(), index));

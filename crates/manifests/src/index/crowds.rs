@@ -124,13 +124,16 @@ impl Index {
 
     /// Adds the crowds that a pod is in.
     pub(super) fn add_crowds(&self, namespace: &Name, traits: &Traits, mut add: impl FnMut(&Name)) {
-        self.selections_of(namespace, traits).for_each(|kept| add(&kept.crowd));
+        self.selections_of(namespace, traits).for_each(|(_, kept)| add(&kept.crowd));
         repelled(namespace, traits).for_each(|(selection, key)| add(&Selection::repellers(&selection.crowd(), key)));
     }
 
     /// Adds a pod's own rules on other pods, and theirs on it.
     pub(super) fn add_relations(&self, namespace: &Name, traits: &Traits, needs: &mut Needs) -> Result<(), Reason> {
         let (crowds, manners) = (&self.crowds, traits.manners.as_deref());
+        if let Some(excess) = manners.filter(|it| it.is_excessive).and_then(|it| it.mistake.clone()) {
+            return Err(excess);
+        }
         let terms = || manners.into_iter().flat_map(|manners| &manners.terms);
         terms().for_each(|term| crowds.relate(needs, term.selection(namespace), term.bond, &term.key, term.what()));
         for (selection, what) in manners.into_iter().flat_map(|manners| manners.clashes()) {
@@ -157,8 +160,10 @@ impl Index {
     }
 
     fn repulsions(&self, namespace: &Name, traits: &Traits) -> Vec<Relation> {
-        let keys = self.selections_of(namespace, traits).flat_map(|kept| {
-            kept.interests.keys().flatten().map(|key| Relation {
+        let terms = || traits.manners.iter().flat_map(|manners| &manners.terms);
+        let keys = self.selections_of(namespace, traits).flat_map(|(them, kept)| {
+            let is_news = move |key: &&Name| !terms().any(|term| term.mirrors(namespace, them, key));
+            kept.interests.keys().flatten().filter(is_news).map(|key| Relation {
                 bond: Bond::Apart,
                 crowd: Selection::repellers(&kept.crowd, key),
                 key: key.clone(),
@@ -171,7 +176,11 @@ impl Index {
         relations
     }
 
-    fn selections_of<'a>(&'a self, namespace: &'a Name, traits: &'a Traits) -> impl Iterator<Item = &'a Kept> {
+    fn selections_of<'a>(
+        &'a self,
+        namespace: &'a Name,
+        traits: &'a Traits,
+    ) -> impl Iterator<Item = (&'a Selection, &'a Kept)> {
         let anchors = (!self.crowds.kept.is_empty()).then(|| Anchor::all_of(traits)).into_iter().flatten();
         let labels = move || {
             let own = [("kubernetes.io/metadata.name".into(), namespace.clone())];
@@ -180,6 +189,6 @@ impl Index {
             (stated.is_some() || self.scope == Scope::Files).then(|| stated.into_iter().flatten().chain(own).collect())
         };
         let candidates = anchors.filter_map(|anchor| self.crowds.kept.get(&anchor)).flatten();
-        candidates.filter(move |(them, _)| them.has(traits) && them.covers(namespace, &labels)).map(|(_, kept)| kept)
+        candidates.filter(move |(them, _)| them.has(traits) && them.covers(namespace, &labels))
     }
 }

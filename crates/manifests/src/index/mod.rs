@@ -373,6 +373,10 @@ impl Index {
         Some(choice.name)
     }
 
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
     fn refresh(&mut self) {
         self.publish_budgets();
         self.review_health();

@@ -9,6 +9,7 @@ pub(crate) use selection::{Anchor, Selection};
 pub(crate) use terms::Term;
 
 use crate::api::{Meta, PodSpec, Volume};
+use crate::limits;
 use crate::storage::Mount;
 
 const EVERY_ADDRESS: &str = "0.0.0.0";
@@ -36,13 +37,19 @@ pub(crate) struct Manners {
     pub mounts: Vec<Mount>,
     /// A term that the API server would refuse.
     pub mistake: Option<Reason>,
+    /// It is over a limit, so it is never placed. Where it runs, others keep clear of it.
+    pub is_excessive: bool,
 }
 
 impl Manners {
     pub fn read(meta: &Meta, spec: &PodSpec) -> Option<Manners> {
-        let (terms, mistake) = terms::read(meta, spec);
+        let excess = limits::excess(spec);
+        let is_excessive = excess.is_some();
+        let (terms, mistake) =
+            if is_excessive { (terms::first_repelling(meta, spec), excess) } else { terms::read(meta, spec) };
         let (disks, mounts) = (spec.volumes.iter().filter_map(disk), spec.volumes.iter().filter_map(Mount::read));
-        let manners = Manners { terms, mistake, ports: ports(spec), disks: disks.collect(), mounts: mounts.collect() };
+        let (ports, disks, mounts) = (ports(spec), disks.collect(), mounts.collect());
+        let manners = Manners { terms, mistake, is_excessive, ports, disks, mounts };
         (manners != Manners::default()).then_some(manners)
     }
 

@@ -16,6 +16,8 @@ pub(crate) struct Matcher {
     pub(super) namespace_selector: Option<Vec<Requirement>>,
     /// `None` matches no pod.
     pub(super) selector: Option<Vec<Requirement>>,
+    /// Set if `selector` matches just the pods with another value of this label than the pod that has the term.
+    pub(super) rivals: Option<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use closeranks_engine::{Bond, Name, Reason, Requirement, Skew, Test};
+use closeranks_engine::{Bond, Name, Reason, Requirement, Skew, Subject, Test};
 
 use super::selection::{Matcher, Selection};
 use crate::api::{InclusionPolicy, LabelSelector, Meta, PodAffinityTerm, PodSpec, SpreadConstraint, Unsatisfiable};
+use crate::limits;
 use crate::rules::{clipped, malformed};
 use crate::selector::{self, one_of};
 
@@ -21,6 +22,19 @@ impl Term {
     /// The pods that it is about, for a pod of this namespace.
     pub fn selection(&self, namespace: &Name) -> Selection {
         Selection::Pods { namespace: namespace.clone(), matchers: self.matchers.clone() }
+    }
+
+    /// Whether it keeps a pod of `namespace` from all the pods that repel `selection`, given that the pod is in that.
+    ///
+    /// So it is between the Jobs of exclusive JobSets, of which each would otherwise need a rule for every other.
+    pub fn mirrors(&self, namespace: &Name, selection: &Selection, key: &Name) -> bool {
+        let Selection::Pods { namespace: theirs, matchers } = selection else { return false };
+        let ([own], [other]) = (&self.matchers[..], &matchers[..]) else { return false };
+        let reaches = match &own.namespace_selector {
+            Some(tests) => tests.is_empty(),
+            None => own.namespaces.is_empty() && namespace == theirs,
+        };
+        self.bond == Bond::Apart && self.key == *key && own.rivals.is_some() && own.rivals == other.rivals && reaches
     }
 
     pub fn field(&self) -> &'static str {
@@ -66,6 +80,14 @@ pub(super) fn read(meta: &Meta, spec: &PodSpec) -> (Vec<Term>, Option<Reason>) {
     (terms, mistake)
 }
 
+/// As much of the anti-affinity of a pod that is over a limit as any pod may have.
+pub(super) fn first_repelling(meta: &Meta, spec: &PodSpec) -> Vec<Term> {
+    let all = spec.affinity.pod_anti_affinity.required.iter().filter(|own| !limits::is_too_large(own));
+    all.take(limits::MOST_TERMS)
+        .filter_map(|own| term(Bond::Apart, &own.topology_key, [matcher(meta, own)]).ok())
+        .collect()
+}
+
 fn term(bond: Bond, key: &str, matchers: impl IntoIterator<Item = Result<Matcher, String>>) -> Result<Term, Reason> {
     let mistake = |why: String| malformed(field(bond), format!("In its {}, a term's {why}", field(bond)));
     if key.is_empty() {
@@ -75,16 +97,24 @@ fn term(bond: Bond, key: &str, matchers: impl IntoIterator<Item = Result<Matcher
 }
 
 fn matcher(meta: &Meta, term: &PodAffinityTerm) -> Result<Matcher, String> {
+    let selector =
+        with_own_labels(meta, term.label_selector.as_ref(), &term.match_label_keys, &term.mismatch_label_keys)?;
     Ok(Matcher {
+        rivals: selector.as_deref().and_then(|tests| rivals(meta, tests)),
         namespaces: term.namespaces.iter().map(|name| name.as_str().into()).collect(),
         namespace_selector: term.namespace_selector.as_ref().map(selector::of_labels).transpose()?,
-        selector: with_own_labels(
-            meta,
-            term.label_selector.as_ref(),
-            &term.match_label_keys,
-            &term.mismatch_label_keys,
-        )?,
+        selector,
     })
+}
+
+/// The label, if these tests select just the pods with another value of it than the pod's own.
+fn rivals(meta: &Meta, tests: &[Requirement]) -> Option<Name> {
+    let [a, b] = tests else { return None };
+    let (Subject::Label(label), Test::NotIn(values), Test::Exists) = (&a.subject, &a.test, &b.test) else {
+        return None;
+    };
+    let is_own = matches!(&values[..], [value] if meta.labels.get(&**label).is_some_and(|own| **own == **value));
+    (is_own && a.subject == b.subject).then(|| label.clone())
 }
 
 fn spread(meta: &Meta, constraint: &SpreadConstraint) -> Result<Term, Reason> {

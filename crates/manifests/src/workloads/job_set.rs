@@ -1,6 +1,6 @@
 //! A JobSet is one role for each replicated Job, with that Job's copies one after another.
 
-use closeranks_engine::{MAX_MEMBERS, Reason, Survival};
+use closeranks_engine::{MAX_MEMBERS, MAX_SHAPES, Reason, Survival};
 use rustc_hash::FxHashSet;
 use serde_json::json;
 
@@ -8,6 +8,7 @@ use super::stamp::{Exclusive, hash, label, stamped};
 use super::{Progress, Role, Start, Workload, has_ended, job, owned_rules};
 use crate::api::{self, Awaited, CompletionMode, JobStatus, Meta, StartupOrder};
 use crate::kind::{Key, Kind};
+use crate::limits::MOST_WEIGHT;
 use crate::reader::Reader;
 use crate::rules::{malformed, worst};
 use crate::scope::Scope;
@@ -21,7 +22,7 @@ const JOB_KEY: &str = "jobset.sigs.k8s.io/job-key";
 const EXCLUSIVE: &str = "alpha.jobset.sigs.k8s.io/exclusive-topology";
 /// Beside that, it says that the nodes have been labelled and tainted for each Job beforehand.
 const BY_SELECTOR: &str = "alpha.jobset.sigs.k8s.io/node-selector";
-/// Beyond this many Jobs in a role, their labels are not foreseen.
+/// Beyond this many Jobs, their labels are not foreseen.
 const MOST_JOBS: usize = 4096;
 
 pub(crate) fn job_set(set: &mut api::JobSet, reader: &mut Reader) -> Option<Workload> {
@@ -32,6 +33,7 @@ pub(crate) fn job_set(set: &mut api::JobSet, reader: &mut Reader) -> Option<Work
         || set.spec.replicated_jobs.iter().any(|jobs| is_exclusive(&jobs.template.metadata))
         || reader.scope == Scope::Files;
     let (mut earlier_jobs, mut mistake) = (0usize, None);
+    let (mut weight, mut exclusive_jobs) = (0usize, 0usize);
     let in_order = set.spec.startup_policy.startup_policy_order == StartupOrder::InOrder;
     let mut late = FxHashSet::default();
     let mut roles: Vec<Role> = Vec::new();
@@ -59,7 +61,14 @@ pub(crate) fn job_set(set: &mut api::JobSet, reader: &mut Reader) -> Option<Work
         if status.is_some_and(|status| status.succeeded as usize >= role.copies) {
             role.progress = Progress::Indexed { done: vec![0..=u32::MAX] };
         }
-        if tells_jobs_apart {
+        weight = weight.saturating_add(role.total_weight());
+        if is_exclusive(&set.metadata) || is_exclusive(&jobs.template.metadata) {
+            exclusive_jobs = exclusive_jobs.saturating_add(role.copies);
+        }
+        if exclusive_jobs > MAX_SHAPES {
+            // Each is a kind of pod of its own.
+            mistake = mistake.or(Some(malformed(EXCLUSIVE, format!("At most {MAX_SHAPES} Jobs can have {EXCLUSIVE}"))));
+        } else if tells_jobs_apart && weight <= MOST_WEIGHT {
             mistake = mistake.or(stamp_jobs(&mut role, jobs, &set.metadata, &key, first_job, reader).err());
         }
         roles.push(role);
@@ -96,10 +105,8 @@ fn stamp_jobs(
         Some(label) if label.trim().is_empty() => {
             return Err(malformed(EXCLUSIVE, format!("{EXCLUSIVE} is empty; it must be a node label")));
         }
-        Some(_) if role.copies > MOST_JOBS => {
-            return Err(malformed(EXCLUSIVE, format!("At most {MOST_JOBS} Jobs can have {EXCLUSIVE}")));
-        }
-        _ if role.copies > MOST_JOBS || role.count() > MAX_MEMBERS || role.size == 0 => return Ok(()),
+        None if first_job.saturating_add(role.copies) > MOST_JOBS => return Ok(()),
+        _ if role.count() > MAX_MEMBERS || role.size == 0 => return Ok(()),
         _ => {}
     }
     let pod = &mut jobs.template.spec.template;

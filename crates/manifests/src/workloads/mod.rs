@@ -17,6 +17,7 @@ mod site;
 mod stamp;
 mod train_job;
 mod tree;
+mod untyped;
 
 use std::ops::RangeInclusive;
 
@@ -34,8 +35,10 @@ pub(crate) use place::{Place, replicated_by};
 pub(crate) use replicas::{Replicas, ordinal};
 pub use site::{SiteKind, SiteKinds};
 pub(crate) use stamp::label;
+pub(crate) use untyped::keep_untyped;
 
 use crate::api::{Condition, Meta, PodStatus, PodTemplate};
+use crate::limits;
 use crate::reader::Reader;
 use crate::rules::{self, SUSPENDED, Stated, malformed};
 use crate::template::{Template, deadline, non_empty};
@@ -110,10 +113,12 @@ pub(crate) struct Role {
     pub has_own_volumes: bool,
     /// Its copies are interchangeable and each starts whole. Any so many of them are its minimum.
     pub least_copies: Option<usize>,
+    /// Of its owner's template. See [`limits::weight`].
+    pub weight: usize,
 }
 
 /// When a role's pods are created.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 pub(crate) enum Start {
     #[default]
     AtOnce,
@@ -217,6 +222,8 @@ impl Workload {
         if self.size() > MAX_MEMBERS {
             let problem = format!("It has {} pods, and a gang may have {MAX_MEMBERS}", self.size());
             (self.rules.obstacle, self.roles) = (Some(malformed("", problem)), Vec::new());
+        } else if let Some(reason) = limits::too_heavy(self.roles.iter().map(Role::total_weight).sum()) {
+            (self.rules.obstacle, self.roles) = (Some(reason), Vec::new());
         }
     }
 }
@@ -227,7 +234,8 @@ impl Role {
         if !reader.scope.serves(&pod.metadata, &pod.spec) {
             return None;
         }
-        Some(Role::of(name.into(), size as usize, Role::template(pod, reader), owned_rules(&pod.metadata)))
+        let role = Role::of(name.into(), size as usize, Role::template(pod, reader), owned_rules(&pod.metadata));
+        Some(Role { weight: limits::weight(pod), ..role })
     }
 
     fn template(pod: &PodTemplate, reader: &mut Reader) -> Template {
@@ -257,6 +265,7 @@ impl Role {
             variants: Vec::new(),
             has_own_volumes: false,
             least_copies: None,
+            weight: 0,
         }
     }
 
@@ -273,6 +282,10 @@ impl Role {
     pub fn start_at(&self, index: usize) -> Start {
         let follows = self.is_led && self.start == Start::AtOnce && !index.is_multiple_of(self.size);
         if follows { Start::AfterReady } else { self.start }
+    }
+
+    fn total_weight(&self) -> usize {
+        self.count().saturating_mul(self.weight)
     }
 
     pub fn count(&self) -> usize {

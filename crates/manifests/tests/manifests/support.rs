@@ -3,6 +3,8 @@
 use closeranks_engine::{Gang, MemberState, Reason};
 use closeranks_manifests::files::Loader;
 
+use crate::redacting::redacted;
+
 /// The pod spec of a member that takes a whole node.
 pub const WHOLE: &str = "containers: [{name: main, resources: {limits: {nvidia.com/gpu: 8}}}]";
 
@@ -47,8 +49,20 @@ pub fn load(objects: &[String]) -> Result<Loader, String> {
 
 pub struct Planned(pub Loader);
 
+/// Also checks that what a snapshot keeps of the objects gives the same plan, so a reader cannot outgrow snapshots.
 pub fn plan(cluster: &[String], objects: &[String]) -> Planned {
-    let mut loader = load(&[objects, cluster].concat()).expect("the objects are readable");
+    let objects = [objects, cluster].concat();
+    let kept = Vec::from_iter(objects.iter().map(|text| redacted(text).unwrap_or_else(|| text.clone())));
+    let (planned, replayed) = (settle(&objects), settle(&kept));
+    for (original, replay) in planned.outcome().into_iter().zip(replayed.outcome()) {
+        assert_eq!(original, replay, "redacting changed the plan: {kept:#?}");
+    }
+    assert_eq!(planned.outcome().len(), replayed.outcome().len());
+    planned
+}
+
+fn settle(objects: &[String]) -> Planned {
+    let mut loader = load(objects).expect("the objects are readable");
     while loader.index.has_work() {
         assert_eq!(loader.index.cycle().violations.len(), 0);
     }
@@ -56,6 +70,13 @@ pub fn plan(cluster: &[String], objects: &[String]) -> Planned {
 }
 
 impl Planned {
+    fn outcome(&self) -> Vec<(&Gang, Option<&Reason>)> {
+        let world = self.0.index.world();
+        let mut gangs = Vec::from_iter(world.gangs().map(|gang| (gang, world.reason(&gang.id))));
+        gangs.sort_by_key(|(gang, _)| &gang.id);
+        gangs
+    }
+
     pub fn find(&self, name: &str) -> Option<&Gang> {
         self.0.index.world().gangs().find(|gang| &*gang.id.name == name)
     }

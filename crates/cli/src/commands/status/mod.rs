@@ -31,7 +31,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     let namespace = arguments.namespace.as_deref();
-    let Loaded { index, now, reading } = arguments.source.load(namespace, &mut |_, _| {})?;
+    let Loaded { index, now, reading } = arguments.source.load(namespace, &mut |_, _, _| {})?;
     reading.iter().try_for_each(|reading| reading.require_whole())?;
     let mut survey = Survey::take(index, now);
     let overview = Overview::make(&mut survey, namespace);

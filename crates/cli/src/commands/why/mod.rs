@@ -54,10 +54,9 @@ pub fn run(mut arguments: Arguments) -> Result<Verdict, Error> {
         return slurm::why::run(&name, arguments.output);
     }
     let query = Query::parse(&name)?;
-    let (served, mut foreign) = (&arguments.source.access.serving.scheduler_names, Vec::new());
-    let mut disruptions = Disruptions::default();
+    let (mut foreign, mut disruptions) = (Vec::new(), Disruptions::default());
     let Loaded { mut index, now, reading } =
-        arguments.source.load(arguments.namespace.as_deref(), &mut |object, json| {
+        arguments.source.load(arguments.namespace.as_deref(), &mut |object, json, served| {
             foreign.extend(query.foreign(object, json, served));
             disruptions.notice(object, json);
         })?;
@@ -78,7 +77,7 @@ pub fn run(mut arguments: Arguments) -> Result<Verdict, Error> {
         _ => error,
     })?;
     let answer = match (found, &reading) {
-        (Found::Foreign(foreign), _) => recorded::of_other_scheduler(foreign, served, now),
+        (Found::Foreign(foreign), _) => recorded::of_other_scheduler(foreign, index.scope().names(), now),
         (Found::Gangs(ids), Some(reading)) if !reading.is_whole() => {
             let waits = |id: &GangId| index.roster(id).is_some_and(|it| it.pods().any(|(pod, _)| pod.is_unbound()));
             let (id, note) = choose(ids, waits);

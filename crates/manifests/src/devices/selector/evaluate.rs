@@ -3,6 +3,7 @@
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, IdedExpr, LiteralValue, operators};
 use closeranks_engine::Name;
 
+use super::functions::Patterns;
 use super::value::Value;
 use super::{DEEPEST, functions};
 use crate::devices::device::{self, Attribute, Device, Table};
@@ -10,7 +11,7 @@ use crate::rules::clipped;
 
 /// Each node of the tree costs one, and each value that a function is given costs its size.
 const STEPS: usize = 20_000;
-/// What compiling a regular expression costs.
+/// What matching a regular expression costs.
 const STEPS_TO_MATCH: usize = 400;
 
 /// Something that a selector has read of a device.
@@ -52,18 +53,20 @@ type Outcome = Result<Value, String>;
 pub(super) struct Evaluation<'a> {
     device: &'a Device,
     questions: &'a mut Vec<Question>,
+    patterns: &'a mut Patterns,
     /// An accumulator may hold an error, which a later `true` or `false` outweighs.
     variables: Vec<(&'a str, Outcome)>,
     steps: usize,
 }
 
 impl<'a> Evaluation<'a> {
-    pub fn new(device: &'a Device, questions: &'a mut Vec<Question>) -> Self {
-        Evaluation { device, questions, variables: vec![("device", Ok(Value::Device))], steps: STEPS }
+    pub fn new(device: &'a Device, questions: &'a mut Vec<Question>, patterns: &'a mut Patterns) -> Self {
+        Evaluation { device, questions, patterns, variables: vec![("device", Ok(Value::Device))], steps: STEPS }
     }
 
-    pub fn decide(mut self, tree: &'a IdedExpr) -> Result<bool, String> {
-        self.test(tree)
+    /// With the steps that it took.
+    pub fn decide(mut self, tree: &'a IdedExpr) -> (Result<bool, String>, usize) {
+        (self.test(tree), STEPS - self.steps)
     }
 
     fn test(&mut self, tree: &'a IdedExpr) -> Result<bool, String> {
@@ -188,10 +191,12 @@ impl<'a> Evaluation<'a> {
             (operators::IN, [key, from @ (Value::Table { .. } | Value::Map(_))]) => {
                 self.has(from, key).map(Value::Bool)
             }
+            ("matches", [Value::Text(text), Value::Text(pattern)]) => {
+                self.steps = self.steps.saturating_sub(STEPS_TO_MATCH);
+                values.iter().try_for_each(|value| self.spend(value))?;
+                self.patterns.matches(pattern, text).map(Value::Bool)
+            }
             _ => {
-                if name == "matches" {
-                    self.steps = self.steps.saturating_sub(STEPS_TO_MATCH);
-                }
                 let values: Vec<_> = values.into_iter().map(|value| self.spelt_out(value)).collect::<Result<_, _>>()?;
                 functions::apply(name, &values).and_then(|value| self.bounded(value))
             }

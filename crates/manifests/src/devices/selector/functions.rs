@@ -15,6 +15,30 @@ const NAMES: &str = "add asApproximateFloat asInteger bind bool compareTo contai
 /// In bytes, of what `replace` and `join` make, and of a compiled regular expression.
 const LARGEST: usize = 1 << 20;
 
+/// How many different regular expressions one selector may use.
+const MOST_PATTERNS: usize = 16;
+
+/// A selector's regular expressions. Compiling one may take milliseconds, so it is not done for each device.
+#[derive(Default)]
+pub(super) struct Patterns(Vec<(String, Option<regex::Regex>)>);
+
+impl Patterns {
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn matches(&mut self, pattern: &str, text: &str) -> Result<bool, String> {
+        let at = self.0.iter().position(|(known, _)| known == pattern).unwrap_or(self.0.len());
+        if at == MOST_PATTERNS {
+            return Err(format!("it uses more than {MOST_PATTERNS} regular expressions"));
+        } else if at == self.0.len() {
+            self.0.push((pattern.to_owned(), regex::RegexBuilder::new(pattern).size_limit(LARGEST).build().ok()));
+        }
+        let wrong = || format!("`{}` is not a regular expression, or too large a one", clipped(pattern));
+        self.0[at].1.as_ref().map(|regex| regex.is_match(text)).ok_or_else(wrong)
+    }
+}
+
 pub(super) fn is_known(name: &str) -> bool {
     name.starts_with(['_', '@', '!', '-']) || NAMES.split_whitespace().any(|known| known == name)
 }
@@ -99,11 +123,6 @@ fn of_text(name: &str, values: &[Value]) -> Found {
         }
         ("substring", [Int(from)]) => return Some(part(*from, text.chars().count() as i128)),
         ("substring", [Int(from), Int(to)]) => return Some(part(*from, *to)),
-        ("matches", [Text(pattern)]) => {
-            let compiled = regex::RegexBuilder::new(pattern).size_limit(LARGEST).build();
-            let wrong = |_| format!("`{}` is not a regular expression, or too large a one", clipped(pattern));
-            return Some(compiled.map(|regex| Bool(regex.is_match(text))).map_err(wrong));
-        }
         ("int" | "uint", []) => return Some(text.parse::<i64>().map(|n| Int(n.into())).map_err(|_| not_a("an int"))),
         ("double", []) => return Some(text.parse().map(Double).map_err(|_| not_a("a double"))),
         ("bool", []) => return Some(text.to_ascii_lowercase().parse().map(Bool).map_err(|_| not_a("a bool"))),

@@ -11,6 +11,7 @@ use cel::parser::PrattParser;
 use rustc_hash::FxHashMap;
 
 use self::evaluate::{Evaluation, Question};
+use self::functions::Patterns;
 use super::Device;
 use super::device::Attribute;
 use crate::rules::clipped;
@@ -21,11 +22,14 @@ const DEEPEST: usize = 100;
 /// Room for the parser to recurse once for each byte.
 const PARSER_STACK: usize = 128 << 20;
 const MOST_REMEMBERED: usize = 1024;
+/// In steps of evaluation.
+const COST_OF_A_PATTERN: usize = 100_000;
 
 pub(crate) struct Selector {
     tree: IdedExpr,
     /// All that it has asked of any device. Devices that answer alike get one verdict.
     questions: Vec<Question>,
+    patterns: Patterns,
     verdicts: FxHashMap<Vec<Option<Attribute>>, Result<bool, String>>,
 }
 
@@ -49,16 +53,19 @@ impl Selector {
             let parser = std::thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, parse);
             parser.ok().and_then(|parser| parser.join().ok()).unwrap_or_else(|| Err("could not be parsed".into()))
         })?;
-        Ok(Selector { tree, questions: Vec::new(), verdicts: FxHashMap::default() })
+        Ok(Selector { tree, questions: Vec::new(), patterns: Patterns::default(), verdicts: FxHashMap::default() })
     }
 
-    pub fn selects(&mut self, device: &Device) -> Result<bool, String> {
+    /// Takes the steps that it spends from `credit`.
+    pub fn selects(&mut self, device: &Device, credit: &mut usize) -> Result<bool, String> {
+        *credit = credit.saturating_sub(self.questions.len());
         let answers = |questions: &[Question]| Vec::from_iter(questions.iter().map(|question| question.put(device)));
         if let Some(verdict) = self.verdicts.get(&answers(&self.questions)) {
             return verdict.clone();
         }
-        let known = self.questions.len();
-        let verdict = Evaluation::new(device, &mut self.questions).decide(&self.tree);
+        let (known, compiled) = (self.questions.len(), self.patterns.count());
+        let (verdict, steps) = Evaluation::new(device, &mut self.questions, &mut self.patterns).decide(&self.tree);
+        *credit = credit.saturating_sub(steps + (self.patterns.count() - compiled) * COST_OF_A_PATTERN);
         if self.questions.len() > known || self.verdicts.len() >= MOST_REMEMBERED {
             self.verdicts.clear();
         }

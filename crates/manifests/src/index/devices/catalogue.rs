@@ -10,6 +10,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::devices::{Ask, CHANNEL_CLASS, Class, Device, Problem, Reach, Selection, Selector, Slice, accelerator_of};
 use crate::rules::{clipped, malformed};
 
+/// The steps of evaluation that one pod's selections share. It is about a second.
+pub(super) const SHARED_CREDIT: usize = 20_000_000;
+/// Each also has its own, so that a cheap one, which other pods use too, never fails for following a costly one.
+const OWN_CREDIT: usize = 500_000;
+const CREDIT_A_DEVICE: usize = 50;
+
 #[derive(Default)]
 pub(super) struct Catalogue {
     pools: FxHashMap<Name, Pool>,
@@ -43,6 +49,8 @@ pub(super) struct Selected {
     matches: FxHashMap<Name, (Arc<Device>, bool)>,
     pub errors: BTreeMap<Name, (Reach, String)>,
     pub summary: Summary,
+    /// The steps that its selectors may still take.
+    credit: usize,
 }
 
 /// What holds of all the devices that match.
@@ -89,7 +97,7 @@ impl Catalogue {
         self.classes.remove(name);
         self.classes.extend(class.map(|class| (name.clone(), class)));
         for (selection, _) in Vec::from_iter(self.selected.extract_if(|selection, _| selection.class == *name)) {
-            self.select(&selection);
+            self.select(&selection, SHARED_CREDIT);
             self.all_touched = true;
         }
         true
@@ -100,6 +108,7 @@ impl Catalogue {
         if self.changed.is_empty() {
             return false;
         }
+        self.selected.values_mut().for_each(|selected| selected.credit = SHARED_CREDIT);
         for name in std::mem::take(&mut self.changed) {
             let Some(mut pool) = self.pools.remove(&name) else { continue };
             std::mem::take(&mut pool.offered).iter().for_each(|device| self.withdraw(device));
@@ -169,15 +178,18 @@ impl Catalogue {
         self.touched.extend(selected.matches.values().filter_map(|(device, _)| device.reach.node().cloned()));
     }
 
-    /// Keeps a selection's matches current from now on.
-    pub fn select(&mut self, selection: &Selection) {
-        if !self.selected.contains_key(selection) {
-            let (matches, errors, summary) = Default::default();
-            let mut selected = Selected { selectors: self.compile(selection), matches, errors, summary };
-            self.devices.values().for_each(|device| selected.judge(selection, device));
-            selected.summarise(selection);
-            self.selected.insert(selection.clone(), selected);
+    /// Keeps a selection's matches current from now on. Returns what is left of the `shared` credit.
+    pub fn select(&mut self, selection: &Selection, shared: usize) -> usize {
+        if self.selected.contains_key(selection) {
+            return shared;
         }
+        let ((matches, errors, summary), credit) = (Default::default(), shared + OWN_CREDIT);
+        let mut selected = Selected { selectors: self.compile(selection), matches, errors, summary, credit };
+        self.devices.values().for_each(|device| selected.judge(selection, device));
+        selected.summarise(selection);
+        let left = selected.credit.min(shared);
+        self.selected.insert(selection.clone(), selected);
+        left
     }
 
     pub fn keep_only(&mut self, selections: &FxHashSet<&Selection>) {
@@ -224,8 +236,15 @@ impl Selected {
 
     fn judge(&mut self, selection: &Selection, device: &Arc<Device>) {
         let Ok(selectors) = &mut self.selectors else { return };
+        self.credit += CREDIT_A_DEVICE;
         for (text, selector) in selectors {
-            match selector.selects(device) {
+            match selector.selects(device, &mut self.credit) {
+                _ if self.credit == 0 => {
+                    let problem = "Its device selectors take too many steps over all the cluster's devices".into();
+                    self.selectors = Err(malformed("resourceClaims", problem));
+                    self.matches.clear();
+                    return self.errors.clear();
+                }
                 Ok(true) => {}
                 Ok(false) => return,
                 Err(why) => {

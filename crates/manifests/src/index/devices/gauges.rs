@@ -6,9 +6,13 @@ use std::sync::Arc;
 use closeranks_engine::{Name, Reason, Resources};
 use rustc_hash::FxBuildHasher;
 
-use super::catalogue::Catalogue;
+use super::catalogue::{Catalogue, SHARED_CREDIT};
 use super::{Devices, Index};
 use crate::devices::{Ask, BY_CLAIM, CHANNEL_CLASS, CLIQUE, Class, Device, Problem, Selection, Slice, Solver};
+use crate::rules::malformed;
+
+/// In all of a pod's claims, each alternative counting as one. Each may be judged on every device.
+const MOST_REQUESTS: usize = 64;
 
 /// A measure of a node's free devices.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -87,11 +91,12 @@ pub(super) struct Need {
 impl Index {
     /// Has the catalogue follow what these claims select.
     pub(super) fn select_for(&mut self, asks: &[Arc<Ask>]) {
+        let mut credit = SHARED_CREDIT;
         for selection in selections(asks) {
             if &*selection.class == CHANNEL_CLASS && !self.is_live() {
                 self.assume_driver();
             }
-            self.devices.catalogue.select(selection);
+            credit = self.devices.catalogue.select(selection, credit);
             self.devices.may_forget = true;
         }
     }
@@ -111,6 +116,12 @@ impl Index {
     }
 
     pub(super) fn need_of(&mut self, asks: Vec<Arc<Ask>>) -> Need {
+        let count = selections(&asks).count();
+        if count > MOST_REQUESTS {
+            let problem =
+                format!("One of its pods has {count} requests for devices, and a pod may have {MOST_REQUESTS}");
+            return Need { asks, obstacle: Some(malformed("resourceClaims", problem)), ..Need::default() };
+        }
         self.select_for(&asks);
         let (catalogue, mut need) = (&self.devices.catalogue, Need::default());
         let summary = |selection: &Selection| catalogue.selected.get(selection).map(|selected| &selected.summary);

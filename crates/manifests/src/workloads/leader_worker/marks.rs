@@ -1,6 +1,6 @@
 //! What the controller and its webhook put on the pods of one group.
 
-use super::{GROUP_INDEX, NAME, SUBGROUP_EXCLUSIVE, WORKER_INDEX};
+use super::{EXCLUSIVE, GROUP_INDEX, NAME, SUBGROUP_EXCLUSIVE, WORKER_INDEX};
 use crate::api::{Meta, PodTemplate};
 use crate::kind::Key;
 use crate::reader::Reader;
@@ -10,7 +10,6 @@ use crate::workloads::stamp::{Exclusive, hash, stamped};
 const GROUP_KEY: &str = "leaderworkerset.sigs.k8s.io/group-key";
 const SUBGROUP_INDEX: &str = "leaderworkerset.sigs.k8s.io/subgroup-index";
 const SUBGROUP_KEY: &str = "leaderworkerset.sigs.k8s.io/subgroup-key";
-const EXCLUSIVE: &str = "leaderworkerset.sigs.k8s.io/exclusive-topology";
 
 pub(super) struct Marks<'a> {
     set: &'a str,

@@ -13,6 +13,7 @@ use super::kept::{Json, Kept};
 use super::{Handle, Role, Sizing, Start, WORKER, Workload};
 use crate::api::{Meta, PodTemplate};
 use crate::kind::{Key, Kind};
+use crate::limits;
 use crate::reader::{Reader, Source};
 use crate::rules::malformed;
 
@@ -21,10 +22,13 @@ pub(crate) const NAME: &str = "leaderworkerset.sigs.k8s.io/name";
 pub(crate) const GROUP_INDEX: &str = "leaderworkerset.sigs.k8s.io/group-index";
 pub(crate) const WORKER_INDEX: &str = "leaderworkerset.sigs.k8s.io/worker-index";
 pub(crate) const SIZE: &str = "leaderworkerset.sigs.k8s.io/size";
+const EXCLUSIVE: &str = "leaderworkerset.sigs.k8s.io/exclusive-topology";
 const SUBGROUP_EXCLUSIVE: &str = "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology";
 
 /// Every group is a gang whether it has pods or not, so their number has a limit.
 pub(super) const MOST_GROUPS: u32 = 10_000;
+/// The most groups and subgroups with a domain of their own. Every pod has a part in the rule of each.
+const MOST_EXCLUSIVE: usize = 512;
 /// Beyond this many subgroups their labels are not foreseen.
 const MOST_SUBGROUPS: usize = 128;
 
@@ -93,7 +97,7 @@ pub(crate) fn gangs(key: &Key, kept: &Kept, with_pods: impl Iterator<Item = u32>
     let Ok(mut set) = Json(&kept.object()).parse::<LeaderWorkerSet>() else { return (Vec::new(), 0) };
     set.metadata.name = key.name.to_string();
     let declared = set.spec.replicas.unwrap_or(1);
-    let declared = if declared > MOST_GROUPS { 1 } else { declared };
+    let declared = if excess(&set).is_some() { declared.min(1) } else { declared };
     let (mut reader, source) = (kept.reader(false), Some(Handle::of(key.clone(), &set.metadata)));
     let gangs = (0..declared).chain(with_pods.filter(|&at| at >= declared)).filter_map(|at| {
         Some((gang(key, at), Workload { source: source.clone(), ..group(&mut set, at, &mut reader)? }))
@@ -103,6 +107,7 @@ pub(crate) fn gangs(key: &Key, kept: &Kept, with_pods: impl Iterator<Item = u32>
 
 pub(super) fn group(set: &mut LeaderWorkerSet, at: u32, reader: &mut Reader) -> Option<Workload> {
     state_segment_size(set);
+    let excess = excess(set);
     let LeaderWorkerSet { metadata: meta, spec } = set;
     let templates = &mut spec.leader_worker_template;
     let (size, policy) = (templates.size.unwrap_or(1).max(1) as usize, templates.sub_group_policy);
@@ -110,7 +115,7 @@ pub(super) fn group(set: &mut LeaderWorkerSet, at: u32, reader: &mut Reader) -> 
     let mut leader = Role::new(LEADER, 1, leader, reader);
     let mut workers = Role::new(WORKER, size as u32 - 1, &templates.worker_template, reader).filter(|_| size > 1);
     leader.as_ref().or(workers.as_ref())?;
-    if let Some(reason) = mistake(spec.replicas.unwrap_or(1), size, policy, meta) {
+    if let Some(reason) = excess.or_else(|| mistake(size, policy, meta)) {
         return Some(Workload::refused(meta, reason));
     }
 
@@ -150,11 +155,31 @@ fn leader_is_extra(size: usize, step: usize) -> bool {
     (size - 1).is_multiple_of(step) && !size.is_multiple_of(step)
 }
 
-fn mistake(replicas: u32, size: usize, policy: Option<SubGroupPolicy>, meta: &Meta) -> Option<Reason> {
+/// Why it is too large for its groups to be made.
+fn excess(LeaderWorkerSet { metadata: meta, spec }: &LeaderWorkerSet) -> Option<Reason> {
+    let templates = &spec.leader_worker_template;
+    let (groups, size) = (spec.replicas.unwrap_or(1) as usize, templates.size.unwrap_or(1).max(1) as usize);
+    let subgroups = templates.sub_group_policy.map_or(1, |policy| size / policy.sub_group_size.max(1) as usize);
+    let (pods, has) = (groups.saturating_mul(size), |key| meta.annotations.get(key).is_some_and(|it| !it.is_empty()));
+    let exclusive = groups.saturating_mul(if has(SUBGROUP_EXCLUSIVE) { subgroups } else { has(EXCLUSIVE).into() });
+    let problem = if groups > MOST_GROUPS as usize {
+        format!("It has {groups} groups, and may have {MOST_GROUPS}")
+    } else if size > MAX_MEMBERS {
+        format!("It has {size} pods in a group, and a gang may have {MAX_MEMBERS}")
+    } else if pods > MAX_MEMBERS {
+        format!("It has {pods} pods in all its groups, and may have {MAX_MEMBERS}")
+    } else if exclusive > MOST_EXCLUSIVE {
+        format!("It has {exclusive} groups or subgroups with an exclusive topology, and may have {MOST_EXCLUSIVE}")
+    } else {
+        let heaviest = templates.leader_template.iter().chain([&templates.worker_template]).map(limits::weight).max();
+        return limits::too_heavy(pods * heaviest.unwrap_or(0) + groups * limits::weight_of_tags(meta));
+    };
+    Some(malformed("", problem))
+}
+
+fn mistake(size: usize, policy: Option<SubGroupPolicy>, meta: &Meta) -> Option<Reason> {
     let step = policy.map(|policy| (policy.sub_group_size as usize, policy.sub_group_policy_type));
     let (culprit, problem) = match step {
-        _ if replicas > MOST_GROUPS => ("", format!("It has {replicas} groups, and may have {MOST_GROUPS}")),
-        _ if size > MAX_MEMBERS => ("", format!("It has {size} pods in a group, and a gang may have {MAX_MEMBERS}")),
         Some((step, _)) if step == 0 || step > size => {
             ("", format!("Its subGroupSize is {step}; it must be from 1 to the size of a group, {size}"))
         }

@@ -4,7 +4,8 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use closeranks_documents::{Document, Error, Location, read_path, read_str};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::super::Start;
 use crate::kind::{Kind, Names};
@@ -20,7 +21,7 @@ static INSTALLED: OnceLock<Vec<(Names, Description)>> = OnceLock::new();
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SiteKind(u8);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Description {
     group: String,
@@ -36,7 +37,7 @@ pub(crate) struct Description {
 }
 
 /// One role, or with `each` one for every item of a list or mapping. The other pointers then start at the item.
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct RoleAt {
     pub name: Option<String>,
@@ -48,14 +49,14 @@ pub(crate) struct RoleAt {
     pub start: Start,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Finished {
     pub at: Pointer,
     pub values: Vec<String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct PodLabels {
     /// Names the object, on pods that it does not own directly.
@@ -65,7 +66,7 @@ pub(crate) struct PodLabels {
     pub first_index: u32,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Pointer(pub String);
 
@@ -91,6 +92,11 @@ impl SiteKind {
 
     pub(crate) fn description(self) -> &'static Description {
         &self.entry().1
+    }
+
+    pub(crate) fn tags_pods_with(self, key: &str) -> bool {
+        let PodLabels { name_label, role_label, index_label, .. } = &self.description().pods;
+        [name_label, role_label, index_label].into_iter().flatten().any(|label| label == key)
     }
 
     fn entry(self) -> &'static (Names, Description) {
@@ -123,6 +129,11 @@ impl SiteKinds {
             (Names::namespaced(versions, leak(it.kind.clone()), leak(it.plural.clone())), it)
         };
         INSTALLED.get_or_init(|| self.0.into_iter().map(named).collect());
+    }
+
+    /// As objects that [`read_str`](Self::read_str) takes.
+    pub fn installed() -> Vec<Value> {
+        SiteKind::all().map(|kind| json!({"apiVersion": VERSION, "kind": KIND, "spec": kind.description()})).collect()
     }
 
     fn or_complain(self, file: &str) -> Result<Self, Error> {

@@ -9,9 +9,11 @@ use self::description::{Description, Pointer, RoleAt};
 pub use self::description::{SiteKind, SiteKinds};
 use super::kept::Json;
 use super::stamp::label;
+use super::untyped::scalar;
 use super::{Role, Workload, has_ended};
 use crate::api::{Condition, Meta, PodTemplate};
 use crate::reader::{Reader, Source};
+use crate::redact::Copying;
 use crate::rules::{clipped, malformed};
 
 pub(super) fn workload(kind: SiteKind, object: &Value, meta: &Meta, reader: &mut Reader) -> Option<Workload> {
@@ -54,6 +56,34 @@ fn read(kind: &Description, object: &Value, meta: &Meta, reader: &mut Reader) ->
     workload.set_helpers_aside();
     let survives = if kind.suspend.is_some() { Survival::Whole } else { Survival::Nothing };
     Ok(Some(workload.surviving(survives, meta, None, "")))
+}
+
+/// Copies all that [`read`] looks at.
+pub(super) fn keep_read(kind: SiteKind, mut object: Copying) {
+    let kind = kind.description();
+    let keep_role = |mut item: Copying, role: &RoleAt| {
+        item.outline();
+        item.by_ref().at(&role.template.0).into_iter().for_each(Copying::keep::<PodTemplate>);
+        for pointer in role.replicas.iter().chain(&role.name_at) {
+            item.by_ref().at(&pointer.0).into_iter().for_each(scalar);
+        }
+        item.at("/name").into_iter().for_each(scalar);
+    };
+    for role in &kind.roles {
+        let Some(each) = &role.each else {
+            keep_role(object.by_ref(), role);
+            continue;
+        };
+        let Some(mut all) = object.by_ref().at(&each.0) else { continue };
+        all.outline();
+        for step in all.steps() {
+            all.by_ref().inner(&step).into_iter().for_each(|item| keep_role(item, role));
+        }
+    }
+    for pointer in kind.minimum.iter().chain(&kind.suspend).chain(kind.finished.as_ref().map(|end| &end.at)) {
+        object.by_ref().at(&pointer.0).into_iter().for_each(scalar);
+    }
+    object.at("/status/conditions").into_iter().for_each(Copying::keep::<Vec<Condition>>);
 }
 
 /// Each role's name, and where its pointers start.

@@ -61,7 +61,7 @@ fn a_yunikorn_driver_starts_only_with_room_for_its_executors() {
     .replace('\n', "");
     assert_eq!(roles(&plan(&racks(&[1, 2]), &driver(&groups)), "app"), "driver:a executor:bb");
     assert_eq!(roles(&plan(&racks(&[2, 1]), &driver(&groups)), "app"), "driver:- executor:--");
-    assert_has(&plan(&racks(&[3]), &driver(r#"[{"name": "driver"}]"#)).why("app"), "missing field `minMember`");
+    assert_has(&plan(&racks(&[3]), &driver(r#"[{"name":"driver"}]"#)).why("app"), "missing field `minMember`");
 
     let undescribed = pods("e", 2, "annotations: {yunikorn.apache.org/task-group-name: executor}", "");
     assert_eq!(gangs(&plan(&racks(&[1]), &undescribed)), "Pod e-0, Pod e-1");

@@ -23,6 +23,8 @@ spec:
 #[test]
 fn a_described_kind_is_planned_like_any_other() {
     SiteKinds::read_str("kinds", RUN).expect("the description is valid").install();
+    let saved = serde_json::json!(SiteKinds::installed()).to_string();
+    SiteKinds::read_str("snapshot", &saved).expect("a snapshot's copy is valid too");
     let run = |more: &str, count: &str| {
         let spec = format!("{more} learner: {}, actors: [{{name: fast, count: {count}, pod: {}}}]", small(), whole(""));
         [owner("example.com/v1", "Rollout2", IN_A_RACK, &spec)]
