@@ -32,7 +32,15 @@ function racksByPosition(floor) {
   return racks;
 }
 
-/** In the order of ranks. @param {Job} job @param {Run[] | undefined} runs @param {(seat: Seat, position: number) => void} visit */
+/**
+ * In the order of ranks.
+ * 
+ * @param {Job} job
+ * 
+ * @param {Run[] | undefined} runs
+ * 
+ * @param {(seat: Seat, position: number) => void} visit
+ */
 export function eachSeat(job, runs, visit) {
   let [role, roleEnd] = [-1, 0];
   for (const [first, position, count] of runs ?? []) {

@@ -49,7 +49,15 @@ export function assignQueueColours(queues) {
   return new Map(ordered.map((queue, at) => [queue.name, at % COLOURS]));
 }
 
-/** The number of a job's colour, under the chosen colouring. @param {Cluster} cluster @param {Job} job @param {string} by */
+/**
+ * The number of a job's colour, under the chosen colouring.
+ * 
+ * @param {Cluster} cluster
+ * 
+ * @param {Job} job
+ * 
+ * @param {string} by
+ */
 export function colourOf(cluster, job, by) {
   return by === "queue" ? cluster.queueColours.get(job.queue) : cluster.jobColours.get(job.name);
 }

@@ -4,7 +4,7 @@ import { eachSeat, isWaiting, pods } from "./cluster.js";
 import { colourOf, css } from "./colours.js";
 import { element, just, swatch } from "./dom.js";
 import { stateBadge } from "./jobs.js";
-import { clock, counted, domain, ratio, relative, sentence, severity } from "./words.js";
+import { aboveRack, clock, counted, domain, ratio, relative, sentence, severity } from "./words.js";
 
 const MOST_RACKS = 200;
 const MOST_RANGES = 4;
@@ -12,7 +12,11 @@ const MOST_RANGES = 4;
 /** @param {Cluster} cluster @param {Choices} choices */
 export function detail(cluster, choices) {
   const [{ view }, job] = [cluster, cluster.jobs.get(choices.job)];
-  const colour = job?.ranks ? css(colourOf(cluster, job, choices.colour)) : job?.held ? "var(--reserved)" : "var(--free)";
+  const colour = job?.ranks
+    ? css(colourOf(cluster, job, choices.colour))
+    : job?.held
+      ? "var(--reserved)"
+      : "var(--free)";
   const close = element("button.plain.close", { "data-job": "", "aria-label": "Close" }, "×");
   const heading = just("div.bar", swatch(colour), just("h2.name", choices.job), job && stateBadge(job), close);
   if (!job) return [heading, just("p.empty", "It has ended, or is too far back in line to be listed.")];
@@ -46,7 +50,8 @@ function prediction({ slowdown, step_s, layout, roles }) {
 
 /** @param {Job} job @param {View} view */
 function facts(job, view) {
-  const moment = (/** @type {number | undefined} */ time) => time !== undefined && `${clock(time, view)}, ${relative(time, view)}`;
+  const moment = (/** @type {number | undefined} */ time) =>
+    time !== undefined && `${clock(time, view)}, ${relative(time, view)}`;
   const all = {
     Size: `${counted(pods(job), "pod")}, ${counted(job.gpus, "GPU")}`,
     Layout: job.layout,
@@ -57,11 +62,25 @@ function facts(job, view) {
     "Expected start": moment(job.expected_start),
     "Promised end": moment(job.ends),
   };
-  return just("dl", ...Object.entries(all).map(([term, fact]) => fact && just("div", just("dt", term), just("dd", fact))));
+  return just(
+    "dl",
+    ...Object.entries(all).map(([term, fact]) => fact && just("div", just("dt", term), just("dd", fact))),
+  );
 }
 
-/** The job's racks, each with the share of it that the job has, under their wider domains.
- * @param {Cluster} cluster @param {Job} job @param {Run[]} runs @param {string} title @param {string} classes */
+/**
+ * The job's racks, each with the share of it that the job has, under their wider domains.
+ * 
+ * @param {Cluster} cluster
+ * 
+ * @param {Job} job
+ * 
+ * @param {Run[]} runs
+ * 
+ * @param {string} title
+ * 
+ * @param {string} classes
+ */
 function fabric({ floor, rackOf }, job, runs, title, classes) {
   /** @type {Map<number, { ranges: number[][], nodes: Set<number> }>} */
   const racks = new Map();
@@ -76,13 +95,17 @@ function fabric({ floor, rackOf }, job, runs, title, classes) {
   let before = "";
   const rows = [...racks].slice(0, MOST_RACKS).flatMap(([rack, { ranges, nodes }]) => {
     const { path, size } = floor.racks[rack];
-    const above = path.slice(0, -1).map((_, depth) => domain(floor, path, depth)).join(" › ");
+    const above = aboveRack(floor, path);
     const heading = above !== before && just("h4", (before = above));
     const written = ranges.slice(0, MOST_RANGES).map(([first, last]) => (first === last ? first : `${first}–${last}`));
     const row = just(
       "p.row",
-      just("span.name", path.length ? domain(floor, path, path.length - 1) : "all nodes"),
-      element("span.gauge", { title: `${nodes.size} of its ${counted(size, "node")}` }, element("i.own", { style: `width: ${(100 * nodes.size) / size}%` })),
+      element("span.name", { title: domain(floor, path) }, domain(floor, path)),
+      element(
+        "span.gauge",
+        { title: `${nodes.size} of its ${counted(size, "node")}` },
+        element("i.own", { style: `width: ${(100 * nodes.size) / size}%` }),
+      ),
       just("span.figures", written.join(", ") + (ranges.length > MOST_RANGES ? ", …" : "")),
     );
     return [heading, row];

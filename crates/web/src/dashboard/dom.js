@@ -47,7 +47,15 @@ function patch(old, wanted) {
   show(old, [...wanted.childNodes]);
 }
 
-/** The page's policy allows styles only through the object model. @param {HTMLElement} on @param {string} name @param {string} value */
+/**
+ * The page's policy allows styles only through the object model.
+ * 
+ * @param {HTMLElement} on
+ * 
+ * @param {string} name
+ * 
+ * @param {string} value
+ */
 function set(on, name, value) {
   if (name === "style") on.style.cssText = value;
   else on.setAttribute(name, value);
@@ -55,5 +63,7 @@ function set(on, name, value) {
 
 /** @param {Child[]} children */
 function nodes(children) {
-  return children.flatMap((child) => (!child ? [] : typeof child === "string" ? document.createTextNode(child) : child));
+  return children.flatMap((child) =>
+    !child ? [] : typeof child === "string" ? document.createTextNode(child) : child,
+  );
 }

@@ -1,60 +1,94 @@
 // Where each rack and node lies on the map, in CSS pixels. The map never scrolls sideways: racks wrap as text does.
 
-import { domain } from "./words.js";
+import { aboveRack } from "./words.js";
 
 const MARGIN = 12;
 const GROUP_GAP = 8;
 const GROUP_PADDING = 6;
 const GROUP_LABEL = 14;
-export const RACK_LABEL = 14;
-const LEAST_PITCH = 3;
+const RACK_LABEL = 14;
+const LEAST_PITCH = 2;
 const MOST_PITCH = 44;
-/** A node may be drawn up to this many times as wide as it is high. */
-const MOST_STRETCH = 3;
+/** How far from square a node may be drawn. */
+const MOST_WIDTH = 3;
+const MOST_TALLNESS = 1.25;
 
 /** @typedef {{ label: string, racks: { first: number, size: number, label: string }[] }} Group */
 /** @typedef {{ pitchX: number, pitchY: number, rows: number, across: number }} Shape */
 
 /**
- * The largest nodes with which all fit in `height`, or failing that the smallest, times `zoom`. It tries each size with
- * a few shapes of rack and numbers of groups side by side, and each try costs the number of racks.
- * @param {Floor} floor @param {number} width @param {number} height @param {number} zoom @returns {Geometry}
+ * The largest nodes with which all fit in `height`, or failing that the smallest, times `zoom`. It tries a few shapes
+ * of rack and numbers of groups side by side, with some dozen sizes for each, and each try costs the number of racks.
+ * 
+ * @param {Floor} floor
+ * 
+ * @param {number} width
+ * 
+ * @param {number} height
+ * 
+ * @param {number} zoom
+ * 
+ * @returns {Geometry}
  */
 export function arrange(floor, width, height, zoom) {
   const groups = grouped(floor);
-  const heights = rowCounts(floor);
   const lay = (/** @type {Shape} */ shape) => layOut(groups, shape, width);
-  const lowest = (/** @type {number} */ pitch) => {
-    const most = Math.max(1, Math.min(groups.length, 12, Math.floor(width / 120)));
-    const shapes = heights.flatMap((rows) =>
-      Array.from({ length: most }, (_, at) => ({ pitchX: pitch, pitchY: pitch, rows, across: at + 1 })),
+  const largest = (/** @type {number} */ rows, /** @type {number} */ across) => {
+    const fits = (/** @type {number} */ pitchX, /** @type {number} */ pitchY) =>
+      lay({ pitchX, pitchY, rows, across }).height <= height;
+    const square = most(LEAST_PITCH, MOST_PITCH, (pitch) => fits(pitch, pitch));
+    const pitchY = most(square, Math.min(MOST_PITCH, Math.floor(square * MOST_TALLNESS)), (pitch) =>
+      fits(square, pitch),
     );
-    return shapes.map((shape) => ({ shape, height: lay(shape).height })).sort((a, b) => a.height - b.height)[0];
+    return widened({ pitchX: square, pitchY, rows, across });
   };
-  let [fits, tooLarge] = [LEAST_PITCH, MOST_PITCH + 1];
-  while (tooLarge - fits > 1) {
-    const middle = (fits + tooLarge) >> 1;
-    if (lowest(middle).height <= height) fits = middle;
-    else tooLarge = middle;
+  const widened = (/** @type {Shape} */ shape) => {
+    const room = Math.max(height, lay(shape).height);
+    const pitchX = most(shape.pitchX, shape.pitchY * MOST_WIDTH, (pitchX) => lay({ ...shape, pitchX }).height <= room);
+    return { ...shape, pitchX };
+  };
+  const acrosses = Array.from(
+    { length: Math.max(1, Math.min(groups.length, 12, Math.floor(width / 110))) },
+    (_, at) => at + 1,
+  );
+  const shapes = rowCounts(floor).flatMap((rows) => acrosses.map((across) => largest(rows, across)));
+  const excess = (/** @type {Geometry} */ it) => Math.max(0, it.height - height);
+  const [fitted] = shapes.map(lay).sort((a, b) => excess(a) - excess(b) || b.pitchX * b.pitchY - a.pitchX * a.pitchY);
+  if (zoom === 1) return fitted;
+  const pitch = Math.min(MOST_PITCH, Math.round(Math.sqrt(fitted.pitchX * fitted.pitchY) * zoom));
+  const zoomed = shapes.map((shape) => ({
+    ...shape,
+    pitchX: Math.max(pitch, fitted.pitchX),
+    pitchY: Math.max(pitch, fitted.pitchY),
+  }));
+  return lay(widened(zoomed.reduce((best, shape) => (lay(shape).height < lay(best).height ? shape : best))));
+}
+
+/**
+ * The greatest number up to `to` that passes, or else `from`.
+ * 
+ * @param {number} from
+ * 
+ * @param {number} to
+ * 
+ * @param {(it: number) => boolean} passes
+ */
+function most(from, to, passes) {
+  while (from < to) {
+    const middle = (from + to + 1) >> 1;
+    if (passes(middle)) from = middle;
+    else to = middle - 1;
   }
-  const best = lowest(Math.min(MOST_PITCH, Math.round(fits * zoom)));
-  const { shape } = best;
-  const allows = (/** @type {Partial<Shape>} */ change) => lay({ ...shape, ...change }).height <= Math.max(best.height, height);
-  while (shape.pitchX < shape.pitchY * MOST_STRETCH && allows({ pitchX: shape.pitchX + 1 })) shape.pitchX++;
-  while (shape.pitchY < Math.min(shape.pitchX, MOST_PITCH) && allows({ pitchY: shape.pitchY + 1 })) shape.pitchY++;
-  return lay(shape);
+  return from;
 }
 
 /** @param {Floor} floor */
 function grouped(floor) {
   /** @type {Group[]} */
   const groups = [];
-  const above = floor.levels.slice(0, -1).map((_, depth) => depth);
-  // A level with one domain tells nothing.
-  const telling = above.filter((depth) => floor.racks.some((rack) => rack.path[depth] !== floor.racks[0].path[depth]));
   let first = 0;
   for (const { path, size } of floor.racks) {
-    const label = telling.map((depth) => domain(floor, path, depth)).join(" › ");
+    const label = aboveRack(floor, path);
     if (groups.at(-1)?.label !== label) groups.push({ label, racks: [] });
     groups[groups.length - 1].racks.push({ first, size, label: path.length ? (path.at(-1) ?? "unlabelled") : "" });
     first += size;
@@ -78,7 +112,7 @@ function layOut(groups, { pitchX, pitchY, rows, across }, width) {
   const geometry = { pitchX, pitchY, height: 0, racks: [], groups: [] };
   const isFramed = groups.length > 1;
   const [padding, heading] = isFramed ? [GROUP_PADDING, GROUP_LABEL] : [0, 0];
-  const [gap, label] = [Math.min(16, Math.round(pitchY * 0.5)), pitchY >= 10 ? RACK_LABEL : 0];
+  const [gap, label] = [Math.min(16, Math.max(2, Math.round(pitchY * 0.45))), pitchY >= 12 ? RACK_LABEL : 0];
   const groupWidth = Math.floor((width - 2 * MARGIN + GROUP_GAP) / across) - GROUP_GAP;
   const room = groupWidth - 2 * padding;
   let [top, bottom] = [MARGIN, MARGIN];
@@ -100,7 +134,8 @@ function layOut(groups, { pitchX, pitchY, rows, across }, width) {
       box.x += left + padding + Math.max(0, (room - widest) >> 1);
       geometry.racks.push(box);
     }
-    if (isFramed) geometry.groups.push({ x: left, y: top, width: groupWidth, height: end + padding - top, label: group.label });
+    if (isFramed)
+      geometry.groups.push({ x: left, y: top, width: groupWidth, height: end + padding - top, label: group.label });
     bottom = Math.max(bottom, end + padding);
   });
   geometry.height = bottom + MARGIN;

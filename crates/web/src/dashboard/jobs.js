@@ -22,22 +22,40 @@ export function stateBadge(job) {
   return just(`span.badge.${tone}`, job.state === "waiting" && job.held ? "Reserved" : word);
 }
 
-/** Until the user picks a list, it is that of the waiting jobs, if there are any. @param {Cluster} cluster @param {Choices} choices @param {Focus} focus */
+/** The list that the page began with, which does not change under its reader. @type {string | undefined} */
+let firstList;
+
+/**
+ * Until the user picks a list, it is that of the waiting jobs, if there were any.
+ * 
+ * @param {Cluster} cluster
+ * 
+ * @param {Choices} choices
+ * 
+ * @param {Focus} focus
+ */
 export function lists(cluster, choices, focus) {
   const listed = cluster.view.jobs.filter(focus.hasJob);
   const [waiting, running] = [listed.filter(isWaiting), listed.filter((job) => !isWaiting(job))];
-  const list = choices.list || (waiting.length ? "waiting" : "running");
   const isNarrowed = Boolean(choices.queue || choices.find.trim());
+  const likely = waiting.length ? "waiting" : "running";
+  const list = choices.list || (isNarrowed ? likely : (firstList ??= likely));
   const unlisted = isNarrowed ? 0 : cluster.view.unlisted;
   const tab = (/** @type {string} */ name, /** @type {string} */ title, /** @type {number} */ count) =>
-    element("button.tab", { "data-list": name, "aria-pressed": String(list === name) }, title, just("span.count", number(count)));
+    element(
+      "button.tab",
+      { "data-list": name, "aria-pressed": String(list === name) },
+      title,
+      just("span.count", number(count)),
+    );
   const tabs = [
     tab("waiting", "Waiting", waiting.length + unlisted),
     tab("running", "Running", running.length),
     choices.queue && element("button.plain.filter", { "data-queue": choices.queue }, `Queue ${choices.queue} ×`),
   ];
   running.sort((a, b) => Number(a.state === "running") - Number(b.state === "running") || b.gpus - a.gpus);
-  const [jobs, columns] = list === "waiting" ? [waiting, waitingColumns(cluster.view)] : [running, runningColumns(cluster.view)];
+  const [jobs, columns] =
+    list === "waiting" ? [waiting, waitingColumns(cluster.view)] : [running, runningColumns(cluster.view)];
   const more = Math.max(0, jobs.length - MOST_ROWS) + (list === "waiting" ? unlisted : 0);
   const nothing = isNarrowed ? `No ${list} job matches.` : `Nothing is ${list}.`;
   const body = [
@@ -51,10 +69,15 @@ export function lists(cluster, choices, focus) {
 
 /** @param {View} view @returns {Column[]} */
 function waitingColumns(view) {
-  const start = (/** @type {number} */ time) => just("span", clock(time, view), just("span.soft", ` ${relative(time, view)}`));
+  const start = (/** @type {number} */ time) =>
+    just("span", `${clock(time, view)} `, just("span.soft", relative(time, view)));
   return [
-    ["figure", "Waited", (job) => span(view.now - job.submitted)],
-    ["start", "Expected start", (job) => (job.expected_start === undefined ? just("span.soft", "unknown") : start(job.expected_start))],
+    ["figure", "Age", (job) => span(view.now - job.submitted)],
+    [
+      "start",
+      "Expected start",
+      (job) => (job.expected_start === undefined ? just("span.soft", "unknown") : start(job.expected_start)),
+    ],
     ["why", "Why", (job) => just("span.clamped", sentence(job.reason ?? "It has yet to be tried.", view))],
   ];
 }
@@ -63,7 +86,11 @@ function waitingColumns(view) {
 function runningColumns(view) {
   return [
     ["figure", "Ran", (job) => job.started !== undefined && span(view.now - job.started)],
-    ["figure slowdown", "Slowdown", (job) => job.slowdown !== undefined && just(`span.${severity(job.slowdown)}`, ratio(job.slowdown))],
+    [
+      "figure slowdown",
+      "Slowdown",
+      (job) => job.slowdown !== undefined && just(`span.${severity(job.slowdown)}`, ratio(job.slowdown)),
+    ],
     ["where", "Where", (job) => job.spread],
     ["layout", "Layout", (job) => just("code", job.layout)],
   ];
@@ -74,12 +101,23 @@ function table(cluster, jobs, own, choices) {
   const name = (/** @type {Job} */ job) =>
     just(
       "span.row",
-      swatch(job.ranks || choices.colour === "queue" ? css(colourOf(cluster, job, choices.colour)) : job.held ? "var(--reserved)" : "var(--free)"),
+      swatch(
+        job.ranks || choices.colour === "queue"
+          ? css(colourOf(cluster, job, choices.colour))
+          : job.held
+            ? "var(--reserved)"
+            : "var(--free)",
+      ),
       element("button.link.name", { title: job.name }, job.name),
       !["running", "waiting"].includes(job.state) && stateBadge(job),
     );
   /** @type {Column[]} */
-  const columns = [["job", "Job", name], ["of", "Queue", (job) => job.queue], ["figure", "GPUs", (job) => number(job.gpus)], ...own];
+  const columns = [
+    ["job", "Job", name],
+    ["of", "Queue", (job) => job.queue],
+    ["figure", "GPUs", (job) => number(job.gpus)],
+    ...own,
+  ];
   const row = (/** @type {Job} */ job) =>
     element(
       job.name === choices.job ? "tr.chosen" : "tr",

@@ -56,7 +56,13 @@ function readAddress() {
   const among = (/** @type {"colour" | "list"} */ key, /** @type {string[]} */ words) =>
     words.find((word) => word === given.get(key)) ?? DEFAULTS[key];
   const [job, queue, find] = ["job", "queue", "find"].map((key) => given.get(key) ?? "");
-  choose({ colour: among("colour", ["queue", "health"]), list: among("list", ["waiting", "running"]), job, queue, find });
+  choose({
+    colour: among("colour", ["queue", "health"]),
+    list: among("list", ["waiting", "running"]),
+    job,
+    queue,
+    find,
+  });
 }
 
 /** @param {boolean} isDark */
@@ -66,7 +72,8 @@ function setTheme(isDark) {
 }
 
 document.addEventListener("click", ({ target }) => {
-  const control = target instanceof Element && target.closest("[data-job], [data-queue], [data-colour], [data-list], [data-zoom]");
+  const control =
+    target instanceof Element && target.closest("[data-job], [data-queue], [data-colour], [data-list], [data-zoom]");
   if (!(control instanceof HTMLElement)) return;
   const { job, queue, colour, list, zoom } = control.dataset;
   if (job !== undefined) choose({ job: job === choices.job ? "" : job });

@@ -79,7 +79,9 @@ export class RackMap {
 
   /** Where the map's y is 0, on the canvas. A map that is lower than its frame is centred. */
   #offset() {
-    return Math.max(0, (this.#frame.clientHeight - (this.#geometry?.height ?? 0)) >> 1) - Math.round(this.#frame.scrollTop);
+    return (
+      Math.max(0, (this.#frame.clientHeight - (this.#geometry?.height ?? 0)) >> 1) - Math.round(this.#frame.scrollTop)
+    );
   }
 
   #drawSoon() {

@@ -3,7 +3,19 @@
 import { isDown } from "./cluster.js";
 import { COLOURS, colourOf } from "./colours.js";
 
-const INKS = /** @type {const} */ (["card", "well", "ink", "soft", "free", "other", "busy", "spare", "reserved", "down", "closed"]);
+const INKS = /** @type {const} */ ([
+  "card",
+  "well",
+  "ink",
+  "soft",
+  "free",
+  "other",
+  "busy",
+  "spare",
+  "reserved",
+  "down",
+  "closed",
+]);
 const FONT = 'Inter, system-ui, -apple-system, "Segoe UI", Roboto, sans-serif';
 const FADED = 0.2;
 
@@ -99,8 +111,17 @@ class Painter {
     if (state === "s" && !isSolid && this.isRoomy) this.outline(this.inks.spare, x, y, alpha);
   }
 
-  /** Each pod's share of the node's GPUs, from the left; then what other schedulers' pods use.
-   * @param {number} position @param {number} x @param {number} y @param {boolean} isNamed */
+  /**
+   * Each pod's share of the node's GPUs, from the left; then what other schedulers' pods use.
+   * 
+   * @param {number} position
+   * 
+   * @param {number} x
+   * 
+   * @param {number} y
+   * 
+   * @param {boolean} isNamed
+   */
   load(position, x, y, isNamed) {
     const { cluster, focus, colour } = this.scene;
     const [gpus, used] = [cluster.floor.gpus[position], cluster.view.nodes.used[position]];
@@ -108,7 +129,8 @@ class Painter {
     const inHealth = cluster.view.nodes.states[position] === "l" ? this.inks.spare : this.inks.busy;
     let taken = 0;
     for (const { job, gpus: own } of cluster.seats[position] ?? []) {
-      const ink = colour === "health" ? inHealth : (this.inks.palette[colourOf(cluster, job, colour) ?? -1] ?? this.inks.other);
+      const ink =
+        colour === "health" ? inHealth : (this.inks.palette[colourOf(cluster, job, colour) ?? -1] ?? this.inks.other);
       const alpha = isNamed || this.isLit(job) ? 1 : FADED;
       this.box(ink, x + edge(taken), y, edge(taken + own) - edge(taken), alpha);
       taken += own;
@@ -129,7 +151,17 @@ class Painter {
     this.context.fillRect(x, y + this.height - band, this.width, band);
   }
 
-  /** Crossed out, so that it does not depend on colour. @param {string} state @param {number} x @param {number} y @param {number} alpha */
+  /**
+   * Crossed out, so that it does not depend on colour.
+   * 
+   * @param {string} state
+   * 
+   * @param {number} x
+   * 
+   * @param {number} y
+   * 
+   * @param {number} alpha
+   */
   down(state, x, y, alpha) {
     const { context, width, height } = this;
     this.box("NUF".includes(state) ? this.inks.down : this.inks.closed, x, y, width, alpha);
@@ -145,7 +177,15 @@ class Painter {
     context.stroke();
   }
 
-  /** The chosen job's rank here; or, where there is room, whose the node is. @param {number} position @param {number} x @param {number} y */
+  /**
+   * The chosen job's rank here; or, where there is room, whose the node is.
+   * 
+   * @param {number} position
+   * 
+   * @param {number} x
+   * 
+   * @param {number} y
+   */
   caption(position, x, y) {
     const { cluster, focus, colour } = this.scene;
     const [seats, holder] = [cluster.seats[position], cluster.holders.get(position)];
@@ -157,7 +197,8 @@ class Painter {
     if (chosen) text = String(chosen.rank);
     else if (this.width < 52 || this.height < 16) return;
     else if (job && this.isLit(job)) text = colour === "queue" ? job.queue : job.name;
-    else if (focus.isAll && cluster.view.nodes.states[position] === "s") [text, ink] = ["spare", colour === "health" ? ink : this.inks.soft];
+    else if (focus.isAll && cluster.view.nodes.states[position] === "s")
+      [text, ink] = ["spare", colour === "health" ? ink : this.inks.soft];
     if (!text || (chosen && text.length * 5.5 > this.width)) return;
     this.use(ink, 1);
     const size = this.height >= 24 ? "500 12px" : this.height >= 16 ? "500 10px" : "500 8px";
@@ -169,7 +210,10 @@ class Painter {
     const { cluster, focus } = this.scene;
     if (!focus.job) return undefined;
     const holder = cluster.holders.get(position);
-    return cluster.seats[position]?.find((seat) => seat.job === focus.job) ?? (holder?.job === focus.job ? holder : undefined);
+    return (
+      cluster.seats[position]?.find((seat) => seat.job === focus.job) ??
+      (holder?.job === focus.job ? holder : undefined)
+    );
   }
 
   /** @param {Job} job */
@@ -201,7 +245,17 @@ class Painter {
     context.stroke();
   }
 
-  /** An outline, set off from what it surrounds. @param {string} ink @param {number} x @param {number} y @param {number} alpha */
+  /**
+   * An outline, set off from what it surrounds.
+   * 
+   * @param {string} ink
+   * 
+   * @param {number} x
+   * 
+   * @param {number} y
+   * 
+   * @param {number} alpha
+   */
   ring(ink, x, y, alpha) {
     const line = this.height >= 20 ? 2 : 1;
     this.use(ink, 1);
@@ -211,8 +265,21 @@ class Painter {
     this.outline(ink, x, y, alpha);
   }
 
-  /** Text that is too long loses its start, since names mostly differ at the end.
-   * @param {string} text @param {number} x @param {number} y @param {number} room @param {string} font @param {CanvasTextAlign} align */
+  /**
+   * Text that is too long loses its start, since names mostly differ at the end.
+   * 
+   * @param {string} text
+   * 
+   * @param {number} x
+   * 
+   * @param {number} y
+   * 
+   * @param {number} room
+   * 
+   * @param {string} font
+   * 
+   * @param {CanvasTextAlign} align
+   */
   write(text, x, y, room, font, align) {
     const { context } = this;
     if (this.current.font !== font) context.font = `${(this.current.font = font)} ${FONT}`;

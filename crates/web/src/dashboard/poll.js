@@ -33,7 +33,8 @@ async function ask(version) {
   try {
     const response = await fetch(`view.json?floor=${version}`, { signal: AbortSignal.timeout(PATIENCE) });
     if (response.ok) return await response.json();
-    if (response.status === 503) return "This replica is a standby, or has yet to read the cluster. Only the leader has a view.";
+    if (response.status === 503)
+      return "This replica is a standby, or has yet to read the cluster. Only the leader has a view.";
     return `The scheduler answered with status ${response.status}.`;
   } catch {
     return "The scheduler cannot be reached. Trying again.";

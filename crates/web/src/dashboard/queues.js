@@ -17,7 +17,13 @@ export function queues({ view, queueColours }, choices) {
         "aria-pressed": String(queue.name === choices.queue),
         style: `--depth: ${queue.path.length - 1}; --colour: ${colour}`,
       },
-      just("span.row", swatch(colour), just("b.name", queue.name), just("span.soft.counts", counts), first && figures(first)),
+      just(
+        "span.row",
+        swatch(colour),
+        just("b.name", queue.name),
+        just("span.soft.counts", counts),
+        first && figures(first),
+      ),
       bar(first),
       ...rest.flatMap((gauge) => [just("span.row", figures(gauge)), bar(gauge)]),
       queue.problem && just("span.bad", queue.problem),
@@ -28,7 +34,11 @@ export function queues({ view, queueColours }, choices) {
 /** @param {Gauge} gauge */
 function figures({ resource, used, quota }) {
   const [name, one] = unit(resource);
-  return just("span.figures", number(used / one), just("span.soft", `${quota === null ? "" : ` / ${number(quota / one)}`} ${name}`));
+  return just(
+    "span.figures",
+    number(used / one),
+    just("span.soft", `${quota === null ? "" : ` / ${number(quota / one)}`} ${name}`),
+  );
 }
 
 /** Solid within the quota, striped where it is borrowed, and faint for what waits. @param {Gauge | undefined} gauge */
@@ -40,12 +50,14 @@ function bar(gauge) {
   // A long line of waiting work, or a distant limit, would squeeze the rest out of sight.
   const whole = Math.min(Math.max(firm, used + wanted, limit ?? 0), 2 * firm);
   const percent = (/** @type {number} */ amount) => `${((100 * amount) / whole).toFixed(1)}%`;
-  const part = (/** @type {string} */ kind, /** @type {number} */ amount) => element(`i.${kind}`, { style: `width: ${percent(amount)}` });
+  const part = (/** @type {string} */ kind, /** @type {number} */ amount) =>
+    element(`i.${kind}`, { style: `width: ${percent(amount)}` });
   const mark = (/** @type {string} */ kind, /** @type {number | null} */ at) =>
     !!at && at <= whole && element(`i.${kind}`, { style: `left: ${percent(at)}` });
   const [name, one] = unit(resource);
   const facts = Object.entries({ used, quota, borrowed: used - own, "waiting for": wanted, limit });
-  const title = `${name}: ${facts.flatMap(([word, amount]) => (amount === null ? [] : `${word} ${number(amount / one)}`)).join(", ")}`;
+  const stated = facts.flatMap(([word, amount]) => (amount === null ? [] : `${word} ${number(amount / one)}`));
+  const title = `${name}: ${stated.join(", ")}`;
   const parts = [part("own", own), part("borrowed", used - own), part("wanted", Math.min(wanted, whole - used))];
   return element("span.gauge", { title }, ...parts, mark("quota", quota), mark("limit", limit));
 }

@@ -24,6 +24,6 @@ export function recent({ view, jobs }) {
 /** @param {string} what */
 function tone(what) {
   if (/lost|fail|release/i.test(what)) return "bad";
-  if (/repair|replace/i.test(what)) return "good";
+  if (/repaired/i.test(what)) return "good";
   return /mov|defragment|tighten/i.test(what) ? "calm" : "warn";
 }

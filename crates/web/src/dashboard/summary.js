@@ -20,7 +20,8 @@ export function mode(view) {
 /** @param {Cluster} cluster */
 export function summary({ floor, view }) {
   const { total, used } = view.nodes;
-  const sum = (/** @type {Job[]} */ jobs, /** @type {(job: Job) => number} */ of) => jobs.reduce((sum, job) => sum + of(job), 0);
+  const sum = (/** @type {Job[]} */ jobs, /** @type {(job: Job) => number} */ of) =>
+    jobs.reduce((sum, job) => sum + of(job), 0);
   const [waiting, running] = [view.jobs.filter(isWaiting), view.jobs.filter((job) => !isWaiting(job))];
   const priced = running.filter((job) => job.slowdown && job.gpus);
   const slowdown = sum(priced, (job) => job.gpus * (job.slowdown ?? 1)) / sum(priced, (job) => job.gpus);
@@ -30,16 +31,38 @@ export function summary({ floor, view }) {
   const parts = /** @type {const} */ (["busy", "reserved", "spare", "free", "down"]);
   const racks = floor.levels.length ? ` in ${counted(floor.racks.length, floor.levels[floor.levels.length - 1])}` : "";
   return [
-    tile("GPUs in use", total.gpus ? `${Math.round((100 * inUse) / total.gpus)}%` : "–", `${number(inUse)} of ${number(total.gpus)}`),
+    tile(
+      "GPUs in use",
+      total.gpus ? `${Math.round((100 * inUse) / total.gpus)}%` : "–",
+      `${number(inUse)} of ${number(total.gpus)}`,
+    ),
     just(
       "div.tile.card.nodes",
       just("h2", `${counted(total.nodes, "node")}${racks}`),
-      just("div.stack", ...parts.map((part) => total[part] > 0 && element(`i.${part}`, { style: `flex-grow: ${total[part]}` }))),
-      just("p.parts", ...parts.map((part) => just("span", just(`i.swatch.${part}`), just("b", number(total[part])), part))),
+      just(
+        "div.stack",
+        ...parts.map((part) => total[part] > 0 && element(`i.${part}`, { style: `flex-grow: ${total[part]}` })),
+      ),
+      just(
+        "p.parts",
+        ...parts.map((part) => just("span", just(`i.swatch.${part}`), just("b", number(total[part])), part)),
+      ),
     ),
-    tile("Running", number(running.length), incomplete ? `${number(incomplete)} short of pods` : running.length === 1 ? "job" : "jobs"),
-    tile("Waiting", number(waiting.length + view.unlisted), waiting.length && !view.unlisted ? `up to ${span(view.now - oldest)}` : ""),
-    tile("Predicted slowdown", priced.length ? ratio(slowdown) : "–", priced.length ? "mean by GPU" : "no layouts stated"),
+    tile(
+      "Running",
+      number(running.length),
+      incomplete ? `${number(incomplete)} short of pods` : running.length === 1 ? "job" : "jobs",
+    ),
+    tile(
+      "Waiting",
+      number(waiting.length + view.unlisted),
+      waiting.length && !view.unlisted ? `oldest ${span(view.now - oldest)}` : "",
+    ),
+    tile(
+      "Predicted slowdown",
+      priced.length ? ratio(slowdown) : "–",
+      priced.length ? "mean by GPU" : "no layouts stated",
+    ),
   ];
 }
 

@@ -3,7 +3,7 @@
 import { isDown } from "./cluster.js";
 import { colourOf, css } from "./colours.js";
 import { byId, just, show, swatch } from "./dom.js";
-import { NODE_STATES, counted, domain } from "./words.js";
+import { NODE_STATES, aboveRack, counted, domain } from "./words.js";
 
 const MOST_PODS = 8;
 const DISTANCE = 14;
@@ -20,9 +20,14 @@ export function showTooltip({ cluster, colour }, position, { clientX, clientY })
   const tooltip = byId("tooltip");
   show(tooltip, [
     just("b", floor.names[position]),
-    just("p.soft", path.map((_, depth) => domain(floor, path, depth)).join(" › ")),
-    just(isDown(state) ? "p.bad" : "p", `${NODE_STATES[state]} · ${used} of ${counted(floor.gpus[position], "GPU")} taken`),
-    ...seats.slice(0, MOST_PODS).map(({ job, rank }) => line(css(colourOf(cluster, job, colour)), job.name, `rank ${rank} · ${job.queue}`)),
+    path.length > 0 && just("p.soft", [aboveRack(floor, path), domain(floor, path)].filter(Boolean).join(" › ")),
+    just(
+      isDown(state) ? "p.bad" : "p",
+      `${NODE_STATES[state]} · ${used} of ${counted(floor.gpus[position], "GPU")} taken`,
+    ),
+    ...seats
+      .slice(0, MOST_PODS)
+      .map(({ job, rank }) => line(css(colourOf(cluster, job, colour)), job.name, `rank ${rank} · ${job.queue}`)),
     seats.length > MOST_PODS && just("p.soft", `and ${seats.length - MOST_PODS} more`),
     others > 0 && line("var(--other)", "Other pods", counted(others, "GPU")),
     holder && line("var(--reserved)", holder.job.name, `kept for rank ${holder.rank}`),
@@ -30,7 +35,8 @@ export function showTooltip({ cluster, colour }, position, { clientX, clientY })
   tooltip.hidden = false;
   const beside = (/** @type {number} */ at, /** @type {number} */ length, /** @type {number} */ room) =>
     `${Math.max(0, at + DISTANCE + length > room ? at - DISTANCE - length : at + DISTANCE)}px`;
-  tooltip.style.translate = `${beside(clientX, tooltip.offsetWidth, innerWidth)} ${beside(clientY, tooltip.offsetHeight, innerHeight)}`;
+  const x = beside(clientX, tooltip.offsetWidth, innerWidth);
+  tooltip.style.translate = `${x} ${beside(clientY, tooltip.offsetHeight, innerHeight)}`;
 }
 
 export function hideTooltip() {

@@ -6,7 +6,7 @@ const NUMBERS = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 });
 /** @type {Record<string, string>} */
 export const NODE_STATES = {
   f: "Free",
-  b: "In use",
+  b: "Busy",
   s: "Spare",
   l: "Spare, lent out",
   r: "Reserved",
@@ -62,10 +62,18 @@ export function sentence(text, view) {
   const brief = text.replace(/\bJob (default\/|(?=[\w.-]+\/))/g, "");
   // A simulation's calendar begins in 1970.
   if (view.mode !== "simulated") return brief;
-  return brief.replace(/(\d{4}-\d\d-\d\d) (\d\d:\d\d) UTC/g, (_, date, time) => clock(Date.parse(`${date}T${time}Z`), view));
+  return brief.replace(/(\d{4}-\d\d-\d\d) (\d\d:\d\d) UTC/g, (_, date, time) =>
+    clock(Date.parse(`${date}T${time}Z`), view),
+  );
 }
 
-/** How a resource's amounts are shown: its name, and what one of them is. @param {string} resource @returns {[string, number]} */
+/**
+ * How a resource's amounts are shown: its name, and what one of them is.
+ * 
+ * @param {string} resource
+ * 
+ * @returns {[string, number]}
+ */
 export function unit(resource) {
   const [, plain = resource, pool = ""] = /^(.*)( \(.*\))$/.exec(resource) ?? [];
   if (plain === "cpu") return [`CPUs${pool}`, 1000];
@@ -73,7 +81,29 @@ export function unit(resource) {
   return [plain === "nvidia.com/gpu" ? `GPUs${pool}` : resource, 1];
 }
 
-/** "rack r3", or "no rack" for nodes that lack the label. @param {Floor} floor @param {(string | null)[]} path @param {number} depth */
-export function domain(floor, path, depth) {
+/** @typedef {(string | null)[]} Path */
+
+/**
+ * "rack r3", or "no rack" for nodes that lack the label.
+ * 
+ * @param {Floor} floor
+ * 
+ * @param {Path} path
+ * 
+ * @param {number} depth
+ */
+export function domain(floor, path, depth = path.length - 1) {
+  if (depth < 0) return "all nodes";
   return path[depth] === null ? `no ${floor.levels[depth]}` : `${floor.levels[depth]} ${path[depth]}`;
+}
+
+/** @type {WeakMap<Floor, number[]>} */
+const dividingDepths = new WeakMap();
+
+/** "zone a › block b2", without the levels that have only one domain. @param {Floor} floor @param {Path} path */
+export function aboveRack(floor, path) {
+  const divides = (/** @type {number} */ depth) => floor.racks.some((rack) => rack.path[depth] !== path[depth]);
+  const depths = dividingDepths.get(floor) ?? [...path.slice(0, -1).keys()].filter(divides);
+  dividingDepths.set(floor, depths);
+  return depths.map((depth) => domain(floor, path, depth)).join(" › ");
 }

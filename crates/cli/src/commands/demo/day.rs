@@ -1,13 +1,14 @@
 //! What arrives and what breaks. What comes of it is the scheduler's doing.
 
-use closeranks_engine::Millis;
+use closeranks_engine::{Amounts, Millis, Queue};
 use closeranks_sim::{Error, Faults, Layouts, Outage, Preset, Scenario, Shaping, Uniform};
 use closeranks_traces::{Job, Sharing};
 
 pub const RACKS: usize = 6;
 pub const RACK_NODES: usize = 18;
-const SLICE_NODES: u32 = 16;
-const NODE_GPUS: u32 = 4;
+pub const SLICE_NODES: u32 = 16;
+pub const NODE_GPUS: u32 = 4;
+pub const GPU: &str = "nvidia.com/gpu";
 pub const LENGTH_S: f64 = 86_400.0;
 
 /// Jobs that differ only in a number after their name, if there are several.
@@ -52,6 +53,14 @@ pub const JOBS: [Batch; 13] = [
     job("tomorrow", 'N', 1, at(24, 0), 1),
 ];
 
+/// For the dashboard: each queue, its quota in GPUs, and its jobs.
+const QUEUES: [(&str, u64, &[&str]); 4] = [
+    ("foundation", 128, &["pretrain", "longctx", "tomorrow"]),
+    ("alignment", 128, &["rlhf", "vision", "distill"]),
+    ("product", 128, &["tune", "eval"]),
+    ("experiments", 0, &["sweep", "probe"]),
+];
+
 /// The rack, the node in it, and from when until when it is down.
 const OUTAGES: [(usize, usize, u32, u32); 5] = [
     (0, 5, at(1, 42), at(13, 0)),
@@ -77,6 +86,24 @@ pub fn batch_of(job: &str) -> Option<(usize, &'static Batch)> {
 }
 
 pub fn scenario() -> Result<Scenario, Error> {
+    with_jobs(jobs())
+}
+
+/// The same day, with the jobs in queues.
+pub fn in_queues() -> Result<Scenario, Error> {
+    let mut jobs = jobs();
+    for (turn, job) in jobs.iter_mut().enumerate() {
+        let queue = QUEUES.iter().find(|(.., names)| names.iter().any(|name| job.id.starts_with(name)));
+        job.sharing.get_or_insert_default().queue = queue.map(|&(name, ..)| name.into());
+        // Queues would take turns among jobs that arrive together, and so give them other racks.
+        job.submit_s += turn as f64 / 1000.0;
+    }
+    let queues = QUEUES
+        .map(|(name, gpus, _)| (name.into(), Queue { quota: Amounts::from([(GPU.into(), gpus)]), ..Queue::default() }));
+    Ok(Scenario { queues: queues.into(), ..with_jobs(jobs)? })
+}
+
+fn jobs() -> Vec<Job> {
     let copies = JOBS.iter().flat_map(|batch| (1..=batch.copies).map(move |copy| (batch, copy)));
     let jobs = copies.map(|(batch, copy)| Job {
         id: if batch.copies > 1 { format!("{}-{copy}", batch.name) } else { batch.name.into() },
@@ -87,6 +114,10 @@ pub fn scenario() -> Result<Scenario, Error> {
         limit_s: None,
         sharing: Some(Box::new(Sharing { disruption: Some(batch.disruption.into()), ..Sharing::default() })),
     });
+    jobs.collect()
+}
+
+fn with_jobs(jobs: Vec<Job>) -> Result<Scenario, Error> {
     let millis = |minutes| 60_000 * Millis::from(minutes);
     let outages = OUTAGES.map(|(rack, node, from, until)| {
         (rack * RACK_NODES + node, Outage { start: millis(from), end: millis(until) })
@@ -99,6 +130,6 @@ pub fn scenario() -> Result<Scenario, Error> {
         ..Preset::Nvl72.into()
     };
     let shaping = Shaping { layouts: Layouts::Ep, ..Shaping::default() };
-    let plain = Scenario::new(cluster.build()?, jobs.collect(), shaping, 1)?;
+    let plain = Scenario::new(cluster.build()?, jobs, shaping, 1)?;
     Ok(Scenario { faults: Faults::Listed(outages.into()), ..plain })
 }

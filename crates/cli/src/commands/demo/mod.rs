@@ -2,6 +2,7 @@
 
 mod day;
 mod racks;
+mod serve;
 mod story;
 
 use closeranks_engine::Millis;
@@ -31,6 +32,8 @@ The day is made up to show these cases. To replay your own: closeranks simulate 
 pub struct Arguments {
     #[command(flatten)]
     display: Display,
+    #[command(flatten)]
+    served: serve::Arguments,
 }
 
 const FORMATS: &str = "wide and json also have the plan of examples/nvl72.yaml, pod by pod";
@@ -45,6 +48,9 @@ struct Everything {
 
 /// That a gang waits is part of the show, so the exit status is 0.
 pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
+    if arguments.served.serve {
+        return serve::run(&arguments.served);
+    }
     let played = day::scenario().and_then(|scenario| play(&scenario));
     let (day, runs) = played.map_err(|error| Error::Usage(error.to_string()))?;
     match arguments.display.output {
