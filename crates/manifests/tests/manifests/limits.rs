@@ -62,7 +62,7 @@ fn many_pods_of_a_long_template_are_refused() {
 fn a_leader_worker_set_is_limited_as_a_whole() {
     for (replicas, size, level, complaint) in [
         (10_000, 100_000, "", "1000000000 pods in all its groups"),
-        (513, 2, RACK, "513 groups or subgroups with an exclusive topology"),
+        (257, 2, RACK, "257 groups or subgroups with an exclusive topology"),
     ] {
         let template = json!({"spec": {"schedulerName": "closeranks"}});
         let annotations = json!({"leaderworkerset.sigs.k8s.io/exclusive-topology": level});

@@ -28,7 +28,7 @@ const SUBGROUP_EXCLUSIVE: &str = "leaderworkerset.sigs.k8s.io/subgroup-exclusive
 /// Every group is a gang whether it has pods or not, so their number has a limit.
 pub(super) const MOST_GROUPS: u32 = 10_000;
 /// The most groups and subgroups with a domain of their own. Every pod has a part in the rule of each.
-const MOST_EXCLUSIVE: usize = 512;
+const MOST_EXCLUSIVE: usize = 256;
 /// Beyond this many subgroups their labels are not foreseen.
 const MOST_SUBGROUPS: usize = 128;
 
