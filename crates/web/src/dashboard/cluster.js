@@ -34,11 +34,11 @@ function racksByPosition(floor) {
 
 /**
  * In the order of ranks.
- * 
+ *
  * @param {Job} job
- * 
+ *
  * @param {Run[] | undefined} runs
- * 
+ *
  * @param {(seat: Seat, position: number) => void} visit
  */
 export function eachSeat(job, runs, visit) {

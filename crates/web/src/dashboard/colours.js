@@ -51,11 +51,11 @@ export function assignQueueColours(queues) {
 
 /**
  * The number of a job's colour, under the chosen colouring.
- * 
+ *
  * @param {Cluster} cluster
- * 
+ *
  * @param {Job} job
- * 
+ *
  * @param {string} by
  */
 export function colourOf(cluster, job, by) {

@@ -70,15 +70,15 @@ function facts(job, view) {
 
 /**
  * The job's racks, each with the share of it that the job has, under their wider domains.
- * 
+ *
  * @param {Cluster} cluster
- * 
+ *
  * @param {Job} job
- * 
+ *
  * @param {Run[]} runs
- * 
+ *
  * @param {string} title
- * 
+ *
  * @param {string} classes
  */
 function fabric({ floor, rackOf }, job, runs, title, classes) {

@@ -49,11 +49,11 @@ function patch(old, wanted) {
 
 /**
  * The page's policy allows styles only through the object model.
- * 
+ *
  * @param {HTMLElement} on
- * 
+ *
  * @param {string} name
- * 
+ *
  * @param {string} value
  */
 function set(on, name, value) {

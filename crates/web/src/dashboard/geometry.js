@@ -19,20 +19,20 @@ const MOST_TALLNESS = 1.25;
 /**
  * The largest nodes with which all fit in `height`, or failing that the smallest, times `zoom`. It tries a few shapes
  * of rack and numbers of groups side by side, with some dozen sizes for each, and each try costs the number of racks.
- * 
+ *
  * @param {Floor} floor
- * 
+ *
  * @param {number} width
- * 
+ *
  * @param {number} height
- * 
+ *
  * @param {number} zoom
- * 
+ *
  * @returns {Geometry}
  */
 export function arrange(floor, width, height, zoom) {
   const groups = grouped(floor);
-  const lay = (/** @type {Shape} */ shape) => layOut(groups, shape, width);
+  const lay = (/** @type {Shape} */ shape) => layOut(groups, shape, width, false);
   const largest = (/** @type {number} */ rows, /** @type {number} */ across) => {
     const fits = (/** @type {number} */ pitchX, /** @type {number} */ pitchY) =>
       lay({ pitchX, pitchY, rows, across }).height <= height;
@@ -52,25 +52,26 @@ export function arrange(floor, width, height, zoom) {
     (_, at) => at + 1,
   );
   const shapes = rowCounts(floor).flatMap((rows) => acrosses.map((across) => largest(rows, across)));
-  const excess = (/** @type {Geometry} */ it) => Math.max(0, it.height - height);
-  const [fitted] = shapes.map(lay).sort((a, b) => excess(a) - excess(b) || b.pitchX * b.pitchY - a.pitchX * a.pitchY);
-  if (zoom === 1) return fitted;
+  const excess = (/** @type {Shape} */ shape) => Math.max(0, lay(shape).height - height);
+  const [fitted] = shapes.sort((a, b) => excess(a) - excess(b) || b.pitchX * b.pitchY - a.pitchX * a.pitchY);
+  if (zoom === 1) return layOut(groups, fitted, width, true);
   const pitch = Math.min(MOST_PITCH, Math.round(Math.sqrt(fitted.pitchX * fitted.pitchY) * zoom));
   const zoomed = shapes.map((shape) => ({
     ...shape,
     pitchX: Math.max(pitch, fitted.pitchX),
     pitchY: Math.max(pitch, fitted.pitchY),
   }));
-  return lay(widened(zoomed.reduce((best, shape) => (lay(shape).height < lay(best).height ? shape : best))));
+  const lowest = zoomed.reduce((best, shape) => (lay(shape).height < lay(best).height ? shape : best));
+  return layOut(groups, widened(lowest), width, true);
 }
 
 /**
  * The greatest number up to `to` that passes, or else `from`.
- * 
+ *
  * @param {number} from
- * 
+ *
  * @param {number} to
- * 
+ *
  * @param {(it: number) => boolean} passes
  */
 function most(from, to, passes) {
@@ -106,8 +107,12 @@ function rowCounts(floor) {
   return even.length ? even.slice(0, 3) : [Math.ceil(root)];
 }
 
-/** @param {Group[]} groups @param {Shape} shape @param {number} width @returns {Geometry} */
-function layOut(groups, { pitchX, pitchY, rows, across }, width) {
+/**
+ * @param {Group[]} groups @param {Shape} shape @param {number} width
+ * @param {boolean} isFinal If not, only the height is wanted, and the racks are left out.
+ * @returns {Geometry}
+ */
+function layOut(groups, { pitchX, pitchY, rows, across }, width, isFinal) {
   /** @type {Geometry} */
   const geometry = { pitchX, pitchY, height: 0, racks: [], groups: [] };
   const isFramed = groups.length > 1;
@@ -124,10 +129,12 @@ function layOut(groups, { pitchX, pitchY, rows, across }, width) {
     let end = y;
     for (const { first, size, label: name } of group.racks) {
       const columns = Math.max(1, Math.min(Math.ceil(size / rows), Math.floor(room / pitchX)));
-      const [width, height] = [columns * pitchX, Math.ceil(size / columns) * pitchY];
+      const width = columns * pitchX;
+      const height = Math.ceil(size / columns) * pitchY;
       if (x > 0 && x + width > room) [x, y] = [0, end + gap + label];
-      boxes.push({ x, y, width, height, first, size, columns, label: label ? name : "" });
-      [end, widest] = [Math.max(end, y + height), Math.max(widest, x + width)];
+      if (isFinal) boxes.push({ x, y, width, height, first, size, columns, label: label ? name : "" });
+      end = Math.max(end, y + height);
+      widest = Math.max(widest, x + width);
       x += width + gap;
     }
     for (const box of boxes) {

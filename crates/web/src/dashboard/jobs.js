@@ -27,11 +27,11 @@ let firstList;
 
 /**
  * Until the user picks a list, it is that of the waiting jobs, if there were any.
- * 
+ *
  * @param {Cluster} cluster
- * 
+ *
  * @param {Choices} choices
- * 
+ *
  * @param {Focus} focus
  */
 export function lists(cluster, choices, focus) {

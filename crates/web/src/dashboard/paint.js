@@ -113,18 +113,19 @@ class Painter {
 
   /**
    * Each pod's share of the node's GPUs, from the left; then what other schedulers' pods use.
-   * 
+   *
    * @param {number} position
-   * 
+   *
    * @param {number} x
-   * 
+   *
    * @param {number} y
-   * 
+   *
    * @param {boolean} isNamed
    */
   load(position, x, y, isNamed) {
     const { cluster, focus, colour } = this.scene;
-    const [gpus, used] = [cluster.floor.gpus[position], cluster.view.nodes.used[position]];
+    const gpus = cluster.floor.gpus[position];
+    const used = cluster.view.nodes.used[position];
     const edge = (/** @type {number} */ taken) => Math.round((Math.min(taken, gpus) / gpus) * this.width);
     const inHealth = cluster.view.nodes.states[position] === "l" ? this.inks.spare : this.inks.busy;
     let taken = 0;
@@ -153,13 +154,13 @@ class Painter {
 
   /**
    * Crossed out, so that it does not depend on colour.
-   * 
+   *
    * @param {string} state
-   * 
+   *
    * @param {number} x
-   * 
+   *
    * @param {number} y
-   * 
+   *
    * @param {number} alpha
    */
   down(state, x, y, alpha) {
@@ -179,11 +180,11 @@ class Painter {
 
   /**
    * The chosen job's rank here; or, where there is room, whose the node is.
-   * 
+   *
    * @param {number} position
-   * 
+   *
    * @param {number} x
-   * 
+   *
    * @param {number} y
    */
   caption(position, x, y) {
@@ -247,13 +248,13 @@ class Painter {
 
   /**
    * An outline, set off from what it surrounds.
-   * 
+   *
    * @param {string} ink
-   * 
+   *
    * @param {number} x
-   * 
+   *
    * @param {number} y
-   * 
+   *
    * @param {number} alpha
    */
   ring(ink, x, y, alpha) {
@@ -267,17 +268,17 @@ class Painter {
 
   /**
    * Text that is too long loses its start, since names mostly differ at the end.
-   * 
+   *
    * @param {string} text
-   * 
+   *
    * @param {number} x
-   * 
+   *
    * @param {number} y
-   * 
+   *
    * @param {number} room
-   * 
+   *
    * @param {string} font
-   * 
+   *
    * @param {CanvasTextAlign} align
    */
   write(text, x, y, room, font, align) {

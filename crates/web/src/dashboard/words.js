@@ -50,7 +50,9 @@ export function relative(time, { now }) {
 
 /** "14:05", with the day if it is not today. @param {number} time @param {View} view */
 export function clock(time, { now, mode }) {
-  const [date, day] = [new Date(time), Math.floor(time / DAY)];
+  // What is to come is rounded up to the minute, as in reasons.
+  const shown = time > now ? time + 59_999 : time;
+  const [date, day] = [new Date(shown), Math.floor(shown / DAY)];
   if (Number.isNaN(date.getTime())) return "a time beyond the calendar";
   const [calendar, hours] = date.toISOString().split("T");
   if (day === Math.floor(now / DAY)) return hours.slice(0, 5);
@@ -69,9 +71,9 @@ export function sentence(text, view) {
 
 /**
  * How a resource's amounts are shown: its name, and what one of them is.
- * 
+ *
  * @param {string} resource
- * 
+ *
  * @returns {[string, number]}
  */
 export function unit(resource) {
@@ -85,11 +87,11 @@ export function unit(resource) {
 
 /**
  * "rack r3", or "no rack" for nodes that lack the label.
- * 
+ *
  * @param {Floor} floor
- * 
+ *
  * @param {Path} path
- * 
+ *
  * @param {number} depth
  */
 export function domain(floor, path, depth = path.length - 1) {
