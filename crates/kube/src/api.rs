@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use crate::Error;
 use crate::lease::Fence;
 
-/// The server is told to give up on a write after this long.
+/// The server is told to give up on a write after this long, or sooner if the lease would run out.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 /// So this long after a write was sent, it has either happened or never will.
 pub(crate) const WRITE_SETTLED: Duration = Duration::from_secs(15);
@@ -151,7 +151,8 @@ impl Api {
 
     pub async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Bytes, Failure> {
         let joint = if path.contains('?') { '&' } else { '?' };
-        let path = format!("{path}{joint}timeout={}s", WRITE_TIMEOUT.as_secs());
+        let limit = self.fence.as_ref().map_or(WRITE_TIMEOUT, |fence| fence.leeway().min(WRITE_TIMEOUT));
+        let path = format!("{path}{joint}timeout={}s", limit.as_secs());
         let exchange = async { collect(self.send(method, &path, content_type, body.to_string().into()).await?).await };
         // A process may be frozen between any two steps of a request, so the fence is looked at before each.
         let mut exchange = std::pin::pin!(exchange);

@@ -22,6 +22,8 @@ use crate::metrics::Metrics;
 const DURATION: Duration = Duration::from_secs(15);
 /// The leader stops writing this long after its last renewal, well before anyone else may start.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+/// Allowed for a write to reach the server, which counts its time limit from then.
+const IN_TRANSIT: Duration = Duration::from_secs(1);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 /// Short enough that a renewal which hangs is tried again before the deadline.
 const UPDATE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -37,6 +39,12 @@ impl Fence {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).is_some_and(|(instant, time)| {
             instant.elapsed() < RENEW_DEADLINE && crate::clock::now() < time + RENEW_DEADLINE
         })
+    }
+
+    /// How long a write may take from now on, and still be over before another instance can lead.
+    pub fn leeway(&self) -> Duration {
+        let renewed = *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        renewed.map_or(Duration::ZERO, |(instant, _)| (DURATION - IN_TRANSIT).saturating_sub(instant.elapsed()))
     }
 }
 

@@ -146,7 +146,7 @@ async fn serve(
         _ = &mut keeper => return Err(Error::LostLease),
         settled = lead => settled,
     };
-    // With a bind still in doubt, a successor must wait for the lease to run out.
+    // With a bind or a suspension still in doubt, a successor must wait for the lease to run out.
     if settled && resign.send(()).is_ok() {
         let _ = keeper.await;
     }

@@ -111,7 +111,7 @@ struct Scheduler {
     is_shadow: bool,
 }
 
-/// Schedules until `stop`. Returns whether the outcome of every bind that was sent is known.
+/// Schedules until `stop`. Returns whether the outcome of every bind and suspension that was sent is known.
 pub(crate) async fn run(
     api: Api,
     settings: &Settings,
@@ -175,7 +175,7 @@ pub(crate) async fn run(
         tokio::select! {
             biased;
             () = &mut stop => return scheduler.wind_down(&mut answers).await,
-            Some(asker) = askers.recv() => drop(ready.then(|| asker.send(scheduler.look()))),
+            Some(asker) = askers.recv() => drop(ready.then(|| asker.send(scheduler.look()).is_ok())),
             _ = changes.recv_many(&mut batches, BACKLOG) => {}
             Some(reply) = answers.recv() => scheduler.on_reply(reply),
             () = sleep_until(wake_at) => {}
@@ -348,12 +348,15 @@ impl Scheduler {
         let mut visited = FxHashSet::default();
         for gang in cycle.changed.iter().filter(|&gang| visited.insert(gang)) {
             let refused_volume = self.provisioner.visit(context, gang);
-            self.binder.visit(context, gang);
+            let has_regained = self.rescuer.has_regained(&context.index, gang);
+            self.rescuer.visit(context, events, gang);
+            self.binder.visit(context, gang, !self.rescuer.is_undecided(gang));
             let setbacks = [refused_volume, self.allocator.visit(context, events, gang)];
             if let Some(reason) = setbacks.into_iter().flatten().next() {
                 self.binder.call_off(context, gang, Some(reason));
+            } else if has_regained {
+                self.binder.call_off(context, gang, None);
             }
-            self.rescuer.visit(context, events, gang);
             self.repairs.visit(context, events, gang);
             let release = self.releaser.visit(context, events, gang, self.rescuer.is_barred(gang));
             let preemption = self.preemptor.visit(context, events, (&self.records, &self.sight), gang);
@@ -380,8 +383,8 @@ impl Scheduler {
             if self.is_ready() {
                 self.binder.pump(&mut self.context);
             }
-            if self.binder.is_idle() {
-                return !self.binder.is_in_doubt();
+            if self.binder.is_idle() && !self.stopper.is_suspending() {
+                return !self.binder.is_in_doubt() && !self.stopper.is_in_doubt();
             }
             match timeout_at(deadline, answers.recv()).await {
                 Ok(Some(reply)) => self.on_reply(reply),

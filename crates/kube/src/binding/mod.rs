@@ -28,7 +28,7 @@ const REST: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
-    /// Some claim or volume of the gang is not ready yet.
+    /// Some claim or volume of the gang is not ready yet, or a lost pod of it has not been evicted.
     Preparing,
     Queued,
     InFlight,
@@ -132,8 +132,8 @@ impl Binder {
         if self.is_idle() { self.last_active } else { Instant::now() }
     }
 
-    /// Brings the attempts in line with the gang's promises, and queues those that are due.
-    pub fn visit(&mut self, context: &mut Context, id: &GangId) {
+    /// Brings the attempts in line with the gang's promises, and queues those that are due. New ones wait for `may_begin`.
+    pub fn visit(&mut self, context: &mut Context, id: &GangId, may_begin: bool) {
         self.forget_ended(context, id);
         let Some(roster) = context.index.roster(id) else { return drop(self.gangs.remove(id)) };
         let binds = self.gangs.entry(id.clone()).or_default();
@@ -162,7 +162,7 @@ impl Binder {
 
         let is_preparing = |pod: &&Pod| binds.attempts.get(&pod.key).is_some_and(|a| a.state == State::Preparing);
         let preparing = Vec::from_iter(roster.members().chain(roster.pods()).map(|(pod, _)| pod).filter(is_preparing));
-        if preparing.iter().all(|pod| context.index.is_prepared(pod)) {
+        if may_begin && preparing.iter().all(|pod| context.index.is_prepared(pod)) {
             for pod in preparing {
                 if let Some(attempt) = binds.attempts.get_mut(&pod.key).filter(|a| a.state == State::Preparing) {
                     attempt.state = State::Queued;

@@ -1,7 +1,7 @@
 //! Judges what the scheduler does from the model's own state. Nothing here comes from the engine.
 
 use super::cluster::Cluster;
-use super::objects::{Life, Phase, Pod};
+use super::objects::{Life, Node, Phase, Pod};
 use super::process::FINISH_WITHIN;
 use super::requests::Deed;
 use super::scenario::{Ask, Level, Millis, NODE_GPUS, SECOND};
@@ -23,6 +23,8 @@ pub struct Judge {
     pub binds: usize,
     pub evictions: usize,
     pub suspensions: usize,
+    /// Pods that had a node, by either means.
+    pub stopped: usize,
     /// Nothing is left to do, so any deed is wrong.
     pub is_final: bool,
 }
@@ -39,10 +41,12 @@ impl Judge {
             }
             Deed::Evict { pod } => {
                 self.evictions += 1;
+                self.stopped += usize::from(cluster.pods[pod].node.is_some());
                 self.judge_stop(cluster, &cluster.pods[pod])
             }
             Deed::Suspend { job } => {
                 self.suspensions += 1;
+                self.stopped += cluster.members(job).filter(|pod| pod.node.is_some()).count();
                 cluster.members(job).find_map(|pod| self.judge_stop(cluster, pod))
             }
         };
@@ -67,27 +71,30 @@ impl Judge {
     /// To be called after every change.
     pub fn observe(&mut self, cluster: &Cluster) {
         self.jobs.resize(cluster.jobs.len(), Standing::default());
+        let is_trusted = |node: &Node| is_healthy(node) && (node.since == 0 || node.since + STALEST < cluster.now);
         let (mut working, mut is_hurt) = (vec![0; self.jobs.len()], vec![false; self.jobs.len()]);
         for pod in &cluster.pods {
             let Some((job, node)) = pod.job.zip(pod.node) else { continue };
-            let is_ailing = cluster.nodes[node].ailment.is_some();
-            working[job] += usize::from(pod.is_active() && !is_ailing);
-            is_hurt[job] |= (is_ailing && pod.is_active()) || (pod.phase == Phase::Rejected && pod.is_tracked);
+            working[job] += usize::from(pod.is_active() && is_healthy(&cluster.nodes[node]));
+            is_hurt[job] |= (pod.is_active() && !is_trusted(&cluster.nodes[node]))
+                || (pod.phase == Phase::Rejected && pod.is_tracked);
         }
         let is_short = |job: usize| cluster.jobs[job].life == Life::Live && working[job] < cluster.jobs[job].ask.least;
         let wants = |job: usize| cluster.jobs[job].life == Life::Live && working[job] < cluster.jobs[job].ask.pods;
         let needy = Vec::from_iter((0..self.jobs.len()).filter(|&job| is_short(job)).map(|job| {
             let ask = &cluster.jobs[job].ask;
-            (job, ask.priority, working[job] == 0 && fits(cluster, ask, Pod::is_active))
+            (job, ask.priority, working[job] == 0 && fits(cluster, ask, is_trusted, Pod::is_active))
         }));
         for (at, (job, standing)) in cluster.jobs.iter().zip(&mut self.jobs).enumerate() {
             let is_long_half_bound =
                 standing.half_bound_since.is_some_and(|since| since + FINISH_WITHIN <= cluster.now);
             standing.half_bound_since =
                 standing.half_bound_since.or(Some(cluster.now)).filter(|_| working[at] > 0 && is_short(at));
-            // Room that a gang would fit in may have been promised to a third.
+            // Room that a gang would fit in may have been promised to a third, or to the rest of this one.
             let is_in_the_way = needy.iter().any(|&(other, priority, has_room)| {
-                let has_rival = || (0..working.len()).any(|third| third != other && third != at && wants(third));
+                let has_rival = || {
+                    (0..working.len()).any(|third| third != other && (third != at || working[at] > 0) && wants(third))
+                };
                 priority > job.ask.priority && (!has_room || has_rival())
             });
             standing.excused_until = match standing.excused_until {
@@ -96,23 +103,31 @@ impl Judge {
             };
         }
     }
+}
 
-    /// For a cluster in which nothing has happened for long.
-    pub fn judge_rest(&mut self, cluster: &Cluster) {
-        let is_reserved = cluster.store.all("reservations").next().is_some();
-        for (at, job) in cluster.jobs.iter().enumerate().filter(|(_, job)| job.life == Life::Live) {
-            let bound = Vec::from_iter(cluster.members(at).filter_map(|pod| Some((pod.index, pod.node?))));
-            let flaws = [
+/// What may be so for a while, but not in a cluster that is at rest.
+pub fn loose_ends(cluster: &Cluster) -> Vec<String> {
+    let (is_reserved, mut found) = (cluster.store.all("reservations").next().is_some(), Vec::new());
+    for (at, job) in cluster.jobs.iter().enumerate() {
+        let bound = Vec::from_iter(cluster.members(at).filter_map(|pod| Some((pod.index, pod.node?))));
+        let has_record = cluster.store.get("reservations", &format!("job.default.{}", job.name)).is_some();
+        let flaws = match job.life {
+            Life::Live => vec![
                 (job.is_suspended || job.is_marked, "left suspended"),
                 ((1..job.ask.least).contains(&bound.len()), "half bound for good"),
-                (bound.iter().any(|&(_, node)| cluster.nodes[node].ailment.is_some()), "left on a failed node"),
+                (bound.iter().any(|&(_, node)| !is_healthy(&cluster.nodes[node])), "left on a failed node"),
                 (!keeps_rules(cluster, &job.ask, &bound), "a rule is broken for good"),
-                (bound.is_empty() && !is_reserved && fits(cluster, &job.ask, |_| true), "left waiting beside room"),
-            ];
-            let found = flaws.into_iter().filter(|(is_so, _)| *is_so);
-            self.complain(cluster, found.map(|(_, flaw)| format!("{flaw}: {}", job.name)));
-        }
+                (
+                    bound.is_empty() && !is_reserved && fits(cluster, &job.ask, is_healthy, |_| true),
+                    "left waiting beside room",
+                ),
+                (bound.len() == job.ask.pods && has_record, "a Reservation outlives its use"),
+            ],
+            Life::Complete | Life::Deleted => vec![(has_record, "a Reservation outlives its job")],
+        };
+        found.extend(flaws.into_iter().filter(|(is_so, _)| *is_so).map(|(_, flaw)| format!("{flaw}: {}", job.name)));
     }
+    found
 }
 
 fn judge_bind(cluster: &Cluster, pod: &Pod, node: usize, knew: u64) -> Option<String> {
@@ -140,9 +155,13 @@ fn keeps_rules(cluster: &Cluster, ask: &Ask, bound: &[(usize, usize)]) -> bool {
     })
 }
 
-/// Whether the job's minimum fits on healthy nodes, beside the pods that stay.
-fn fits(cluster: &Cluster, ask: &Ask, stays: impl Fn(&Pod) -> bool) -> bool {
-    let mut free = Vec::from_iter(cluster.nodes.iter().map(|node| if node.ailment.is_none() { NODE_GPUS } else { 0 }));
+fn is_healthy(node: &Node) -> bool {
+    node.ailment.is_none()
+}
+
+/// Whether the job's minimum fits on the open nodes, beside the pods that stay.
+fn fits(cluster: &Cluster, ask: &Ask, is_open: impl Fn(&Node) -> bool, stays: impl Fn(&Pod) -> bool) -> bool {
+    let mut free = Vec::from_iter(cluster.nodes.iter().map(|node| if is_open(node) { NODE_GPUS } else { 0 }));
     for pod in cluster.pods.iter().filter(|pod| !pod.has_ended()) {
         let Some(node) = pod.node else { continue };
         free[node] = free[node].saturating_sub(if stays(pod) { pod.gpus } else { 0 });

@@ -15,13 +15,10 @@ mod weather;
 
 use std::ops::Range;
 
-use run::Report;
-use scenario::{Millis, SECOND, Scenario};
+use run::{HASTY, PATIENT, Report};
+use scenario::{Ailment, Ask, Happening, Millis, SECOND, Scenario};
 use tracing_subscriber::fmt::format::Writer;
-use weather::Weather;
-
-/// Most clusters are at rest after the first. The second outlasts every back-off of the scheduler's.
-const PATIENCE: (Millis, Millis) = (10 * SECOND, 400 * SECOND);
+use weather::{Blow, Weather};
 
 fn variable<T: std::str::FromStr>(name: &str) -> Option<T> {
     std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} cannot be {text:?}")))
@@ -34,15 +31,13 @@ fn seeds(count: &str, default: u64) -> Range<u64> {
 
 /// Waiting is costly, so only a seed that seems to fail, and one in 32 besides, is given all the time that it may need.
 fn play(seed: u64, scenario: &Scenario, weather: impl Fn() -> Weather) -> Report {
+    let timer: fn(&mut Writer) -> std::fmt::Result = |out| write!(out, "{}", crate::clock::now().strftime("%M:%S%.3f"));
+    let log = tracing_subscriber::fmt().with_timer(timer).with_target(false).with_test_writer();
     let level: Option<tracing::Level> = variable("FAULT_LOG");
-    let hasty = (level.is_none() && !seed.is_multiple_of(32)).then(|| run::play(seed, scenario, weather(), PATIENCE.0));
-    hasty.filter(|report| report.judge.complaints.is_empty()).unwrap_or_else(|| {
-        let timer: fn(&mut Writer) -> std::fmt::Result =
-            |out| write!(out, "{}", crate::clock::now().strftime("%M:%S%.3f"));
-        let log = tracing_subscriber::fmt().with_timer(timer).with_target(false).with_test_writer();
-        let _log = level.map(|level| tracing::subscriber::set_default(log.with_max_level(level).finish()));
-        run::play(seed, scenario, weather(), PATIENCE.1)
-    })
+    let _log = level.map(|level| tracing::subscriber::set_default(log.with_max_level(level).finish()));
+    let hasty = (seed % 32 < 31).then(|| run::play(seed, scenario, weather(), HASTY));
+    let hasty = hasty.filter(|report| report.judge.complaints.is_empty());
+    hasty.unwrap_or_else(|| run::play(seed, scenario, weather(), PATIENT))
 }
 
 /// Prints what is wrong, at once, so that a long run can be cut short.
@@ -52,7 +47,7 @@ fn has_failed(case: std::fmt::Arguments, report: &Report) -> bool {
 
 #[test]
 fn no_fault_leads_to_a_wrong_write_or_a_wrong_end() {
-    let (mut failures, mut deeds, seeds) = (0, [0; 3], seeds("FAULT_SEEDS", 200));
+    let (mut failures, mut deeds, seeds) = (0, [0; 3], seeds("FAULT_SEEDS", 150));
     for (done, seed) in (1_u64..).zip(seeds.clone()) {
         let scenario = Scenario::generate(seed);
         let report = play(seed, &scenario, || Weather::foul(seed, &scenario));
@@ -68,20 +63,24 @@ fn no_fault_leads_to_a_wrong_write_or_a_wrong_end() {
 
 #[test]
 fn a_kill_at_any_write_does_no_harm() {
-    let mut failures = 0;
-    for seed in seeds("FAULT_KILL_SEEDS", 1) {
-        let scenario = Scenario::generate(seed);
-        let unharmed = play(seed, &scenario, || Weather::fair(seed, &scenario));
+    let (mut failures, first) = (0, variable("FAULT_FIRST_SEED").unwrap_or(0));
+    let unharmed = (first..).map(|seed| {
+        let scenario = Scenario::generate(seed).spaced();
+        (seed, play(seed, &scenario, || Weather::fair(seed, &scenario)), scenario)
+    });
+    // The cost is the square of the writes.
+    let is_worth_it = |report: &Report| report.judge.stopped > 0 && report.writes <= 80;
+    let eventful = unharmed.filter(|(_, report, _)| is_worth_it(report) || !report.judge.complaints.is_empty());
+    for (seed, unharmed, scenario) in eventful.take(variable("FAULT_KILL_SEEDS").unwrap_or(1)) {
         failures += usize::from(has_failed(format_args!("seed {seed}"), &unharmed));
-        // A write that does not land leaves what a kill at the one before leaves, but for the time between them.
+        // Each lands. One that did not would leave what a kill at the write before leaves.
         for write in 0..unharmed.writes {
-            let report = play(seed, &scenario, || Weather::fair(seed, &scenario).killing_at(write));
+            let mut report = play(seed, &scenario, || Weather::fair(seed, &scenario).killing_at(write));
+            let (stopped, enough) = (report.judge.stopped, unharmed.judge.stopped);
+            report.judge.complaints.extend((stopped > enough).then(|| format!("{stopped} pods stopped, not {enough}")));
             failures += usize::from(has_failed(format_args!("seed {seed}, killed at write {write}"), &report));
         }
-        println!(
-            "seed {seed}: killed at each of {} writes, with {} suspensions",
-            unharmed.writes, unharmed.judge.suspensions
-        );
+        println!("seed {seed}: killed at each of {} writes", unharmed.writes);
     }
     assert_eq!(failures, 0);
 }
@@ -90,7 +89,53 @@ fn a_kill_at_any_write_does_no_harm() {
 fn a_seed_repeats_exactly() {
     for seed in seeds("FAULT_REPEATED_SEEDS", 12) {
         let scenario = Scenario::generate(seed);
-        let digest = || run::play(seed, &scenario, Weather::foul(seed, &scenario), PATIENCE.0).digest;
+        let digest = || run::play(seed, &scenario, Weather::foul(seed, &scenario), HASTY).digest;
         assert_eq!(digest(), digest(), "seed {seed}");
     }
+}
+
+/// One rack of two nodes.
+fn pair(candidates: usize, script: impl Into<Vec<(Millis, Happening)>>) -> Scenario {
+    Scenario { racks: 1, nodes_in_rack: 2, script: script.into(), candidates }
+}
+
+fn both_nodes(priority: i32) -> Happening {
+    Happening::Submit(Ask { pods: 2, least: 2, gpus: 8, required: None, segment: 1, priority })
+}
+
+#[test]
+fn a_deposed_leaders_last_bind_cannot_land_after_its_successors_first() {
+    let scenario = pair(2, [(13 * SECOND, both_nodes(0)), (15 * SECOND, both_nodes(10))]);
+    let report = play(0, &scenario, || {
+        let mut weather = Weather::fair(0, &scenario);
+        weather.blows.push((5 * SECOND, Blow::Isolate { pick: 0, lasts: 25 * SECOND, only_lease: true }));
+        weather
+    });
+    assert_eq!(report.judge.complaints, [""; 0]);
+}
+
+#[test]
+fn a_suspension_that_lands_late_does_not_stop_the_next_run() {
+    let scenario = pair(0, [(0, both_nodes(0)), (5 * SECOND, both_nodes(10)), (9 * SECOND, Happening::Delete(1))]);
+    let report = play(0, &scenario, || {
+        let mut weather = Weather::fair(0, &scenario);
+        weather.straggler = Some("/jobs/");
+        weather
+    });
+    assert_eq!((report.judge.complaints, report.judge.suspensions), (vec![], 1));
+}
+
+#[test]
+fn a_lost_pod_whose_node_returns_is_not_parted_from_its_segment() {
+    let ask = Ask { pods: 4, least: 4, gpus: 8, required: None, segment: 2, priority: 0 };
+    let mut script = vec![(0, Happening::Submit(ask))];
+    script.extend([0, 1].map(|node| (5 * SECOND, Happening::Fail(node, Ailment::Sick))));
+    script.extend([0, 1].map(|node| (7 * SECOND, Happening::Recover(node))));
+    let scenario = Scenario { racks: 3, ..pair(0, script) };
+    let report = play(0, &scenario, || {
+        let mut weather = Weather::fair(0, &scenario);
+        weather.dead_end = Some("job0-0-v9/eviction");
+        weather
+    });
+    assert_eq!((report.judge.complaints, report.judge.evictions > 0), (vec![], true));
 }

@@ -10,7 +10,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::LocalSet;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::checks::Judge;
+use super::checks::{Judge, loose_ends};
 use super::cluster::{Cluster, Controller};
 use super::network::{Caller, Message, Request, respond};
 use super::objects::ORIGIN;
@@ -20,6 +20,10 @@ use super::scenario::{Happening, Millis, SECOND, Scenario};
 use super::watches::{Delivery, Watches};
 use super::weather::{Answer, Blow, Fate, Weather};
 
+/// Most clusters are at rest after this long without a bind or an eviction.
+pub const HASTY: Millis = 10 * SECOND;
+/// This outlasts every back-off of the scheduler's.
+pub const PATIENT: Millis = 400 * SECOND;
 const BOOKMARK_EVERY: Millis = 60 * SECOND;
 /// Binds and evictions must stop within this long of the last fault.
 const LONGEST_UNREST: Millis = 1800 * SECOND;
@@ -48,7 +52,7 @@ pub struct Report {
     pub digest: u64,
 }
 
-/// The cluster is at rest once no bind or eviction has been made for `patience`.
+/// The cluster is at rest once no bind or eviction has been made for `patience`, or with loose ends for [`PATIENT`].
 pub fn play(seed: u64, scenario: &Scenario, weather: Weather, patience: Millis) -> Report {
     fastrand::seed(seed);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
@@ -56,7 +60,7 @@ pub fn play(seed: u64, scenario: &Scenario, weather: Weather, patience: Millis) 
         let mut run = Run::new(scenario, weather);
         run.until(run.weather.clears_at).await;
         run.settle(patience).await;
-        run.judge.judge_rest(&run.cluster);
+        run.judge.complain(&run.cluster, loose_ends(&run.cluster));
         run.start_afresh().await;
         Report { judge: run.judge, writes: run.writes, digest: run.digest.finish() }
     })
@@ -73,6 +77,8 @@ struct Run {
     weather: Weather,
     processes: Vec<Process>,
     has_lease: bool,
+    /// The last to write the Lease.
+    leader: usize,
     address: UnboundedSender<Message>,
     inbox: UnboundedReceiver<Message>,
     judge: Judge,
@@ -100,6 +106,7 @@ impl Run {
             weather,
             processes: Vec::new(),
             has_lease: scenario.candidates > 0,
+            leader: 0,
             address,
             inbox,
             judge: Judge::default(),
@@ -116,11 +123,12 @@ impl Run {
             self.watches.end_silent();
         }
         self.last_deed = self.cluster.now;
-        while self.cluster.now < self.last_deed + patience {
+        while self.cluster.now < self.last_deed + if loose_ends(&self.cluster).is_empty() { patience } else { PATIENT }
+        {
             if self.last_deed > self.weather.clears_at + LONGEST_UNREST {
                 return self.judge.complain(&self.cluster, ["binds and evictions never stop".to_owned()]);
             }
-            self.until(self.last_deed + patience).await;
+            self.until(self.cluster.now + HASTY).await;
         }
     }
 
@@ -184,6 +192,8 @@ impl Run {
         let (mut fate, (isolated_until, only_lease)) = (self.weather.fate(&request), self.processes[id].isolation);
         if now < isolated_until && (is_lease || !only_lease) {
             fate = Fate { lands: None, answer: (SECOND, Answer::Reset) };
+        } else if now < isolated_until && request.method != Method::GET {
+            fate = Fate::straggling(&request);
         }
         let mut is_fatal = false;
         if request.method != Method::GET && !is_lease {
@@ -274,6 +284,9 @@ impl Run {
             self.last_deed = cluster.now;
             self.judge.witness(cluster, deed, knew);
         });
+        if request.method != Method::GET && kind == "leases" && outcome.is_ok() {
+            self.leader = id;
+        }
         if request.method != Method::GET && !matches!(kind, "events" | "leases") {
             let (method, path, body) = (&request.method, request.uri.path(), &request.body);
             tracing::info!("MODEL process {id} lands {method} {path} {outcome:?} {}", String::from_utf8_lossy(body));
@@ -287,7 +300,8 @@ impl Run {
     fn strike(&mut self, blow: Blow) {
         tracing::info!("MODEL {blow:?}");
         let alive = Vec::from_iter((0..self.processes.len()).filter(|&id| self.processes[id].is_alive));
-        let one = |pick: usize| alive[pick % alive.len()];
+        let leader = Some(self.leader).filter(|id| alive.contains(id));
+        let one = |pick: usize| leader.filter(|_| pick % 4 < 3).unwrap_or(alive[pick / 4 % alive.len()]);
         match blow {
             Blow::Compact => self.cluster.store.compact(),
             Blow::Watch(pick, cut) => self.watches.cut(pick, cut),

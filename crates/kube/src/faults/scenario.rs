@@ -103,6 +103,13 @@ impl Scenario {
         Scenario { racks, nodes_in_rack, script, candidates: [0, 0, 0, 0, 1, 2][rng.usize(..6)] }
     }
 
+    /// With time after each happening for all that follows from it, a restart included.
+    pub fn spaced(mut self) -> Scenario {
+        let gap = if self.candidates > 0 { 35 * SECOND } else { 15 * SECOND };
+        self.script.iter_mut().zip(0..).for_each(|((at, _), turn)| *at = turn * gap);
+        self
+    }
+
     pub fn end(&self) -> Millis {
         self.script.last().map_or(0, |(at, _)| *at)
     }

@@ -7,6 +7,9 @@ use super::cluster::Controller;
 use super::network::Request;
 use super::scenario::{Millis, SECOND, Scenario};
 
+/// The writes that matter most, by a part of their paths.
+const WRITES: [&str; 4] = ["/binding", "/jobs/", "/eviction", "/reservations/"];
+
 #[derive(Clone, Copy, Debug)]
 pub enum Cut {
     End,
@@ -16,14 +19,14 @@ pub enum Cut {
     Silence,
 }
 
-/// Numbers pick among the watches or the processes that there are by then.
+/// Numbers pick among the watches or the processes that there are by then. Most pick the leader, as 0 does.
 #[derive(Clone, Copy, Debug)]
 pub enum Blow {
     Watch(usize, Cut),
     Compact,
     Kill(usize),
     Terminate(usize),
-    /// For so long, no request of that process arrives, or only none about the Lease.
+    /// For so long, no request of that process arrives, or none about the Lease while its other writes straggle.
     Isolate {
         pick: usize,
         lasts: Millis,
@@ -45,10 +48,28 @@ pub struct Fate {
     pub answer: (Millis, Answer),
 }
 
+impl Fate {
+    /// The caller is cut off at once, and the write lands at the last moment.
+    pub fn straggling(request: &Request) -> Fate {
+        Fate { lands: Some(time_limit(request) - 100), answer: (10, Answer::Reset) }
+    }
+}
+
+/// The server gives up on a write when it was told to.
+fn time_limit(request: &Request) -> Millis {
+    request.parameter("timeout").and_then(|it| it.strip_suffix('s')?.parse().ok()).unwrap_or(3) * SECOND
+}
+
 pub struct Weather {
     rng: Rng,
     /// Of 100 requests.
     mishaps: u32,
+    /// Half the writes with this in their path meet a mishap too.
+    sore_spot: Option<&'static str>,
+    /// The first write with this in its path straggles.
+    pub straggler: Option<&'static str>,
+    /// No write with this in its path arrives.
+    pub dead_end: Option<&'static str>,
     /// The longest lag of pods, of Jobs and of the rest.
     lags: [Millis; 3],
     pub blows: Vec<(Millis, Blow)>,
@@ -65,6 +86,9 @@ impl Weather {
         Weather {
             rng: Rng::with_seed(!seed),
             mishaps: 0,
+            sore_spot: None,
+            straggler: None,
+            dead_end: None,
             lags: [20; 3],
             blows: Vec::new(),
             fatal_write: None,
@@ -79,6 +103,8 @@ impl Weather {
         weather.mishaps = [0, 3, 10, 30][rng.usize(..4)];
         weather.lags = [(); 3].map(|()| [20, 20, 500, 8 * SECOND][rng.usize(..4)]);
         weather.fatal_write = rng.bool().then(|| (rng.usize(..60), rng.bool()));
+        [weather.sore_spot, weather.straggler, weather.dead_end] =
+            [6, 6, 24].map(|odds| WRITES.get(rng.usize(..odds)).copied());
         weather.silence_lasts = rng.usize(..4) == 0;
         for _ in 0..rng.usize(..6) {
             let pick = rng.usize(..1000);
@@ -100,17 +126,23 @@ impl Weather {
 
     pub fn clear(&mut self) {
         (self.mishaps, self.lags, self.fatal_write) = (0, [20; 3], None);
+        (self.sore_spot, self.straggler, self.dead_end) = (None, None, None);
     }
 
     pub fn fate(&mut self, request: &Request) -> Fate {
         let (rng, is_read) = (&mut self.rng, request.method == Method::GET);
         let (there, back) = (rng.u64(1..20), rng.u64(1..20));
-        if rng.u32(..100) >= self.mishaps {
+        let is_about =
+            |part: &str| !is_read && request.uri.path().contains(part) && request.parameter("dryRun").is_none();
+        if self.straggler.take_if(|part| is_about(part)).is_some() {
+            return Fate::straggling(request);
+        } else if self.dead_end.is_some_and(is_about) {
+            return Fate { lands: None, answer: (there, Answer::Status(503)) };
+        }
+        if rng.u32(..100) >= if self.sore_spot.is_some_and(is_about) { 50 } else { self.mishaps } {
             return Fate { lands: Some(there), answer: (there + back, Answer::True) };
         }
-        // The server gives up on a write when it was told to.
-        let limit = request.parameter("timeout").and_then(|it| it.strip_suffix('s')?.parse().ok()).unwrap_or(3);
-        let late = rng.u64(1..limit * SECOND);
+        let late = rng.u64(1..time_limit(request));
         let (lands, answer) = match rng.usize(..if is_read { 5 } else { 8 }) {
             0 => (None, (there, Answer::Reset)),
             1 => (None, (there, Answer::Status(429))),

@@ -25,6 +25,9 @@ const LOOK: Duration = Duration::from_secs(5);
 const TRIES: u32 = 4;
 const AFTER_REFUSAL: Duration = Duration::from_secs(30);
 
+/// The longest that a gang's binds wait for a lost pod to be evicted. A budget may allow that only once they are made.
+const PATIENCE: Duration = Duration::from_secs(30);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Step {
     Evict,
@@ -42,6 +45,7 @@ enum State {
 
 struct Progress {
     step: Step,
+    since: Instant,
     state: State,
     failures: u32,
     has_warned: bool,
@@ -78,6 +82,20 @@ impl Rescuer {
         self.gangs.get(id).is_some_and(|losses| losses.pods.values().any(|pod| matches!(pod.state, State::Barred)))
     }
 
+    /// Whether a lost pod may yet be a member again, and so break the rules of binds that were planned without it.
+    pub fn is_undecided(&self, id: &GangId) -> bool {
+        let mut pods = self.gangs.get(id).into_iter().flat_map(|losses| losses.pods.values());
+        pods.any(|pod| pod.step == Step::Evict && pod.since.elapsed() < PATIENCE)
+    }
+
+    /// Whether a pod that was lost at the last visit is a member again.
+    pub fn has_regained(&self, index: &Index, id: &GangId) -> bool {
+        let Some((losses, roster)) = self.gangs.get(id).zip(index.roster(id)) else { return false };
+        let (lost, was_lost) = (roster.lost(), |pod: &Pod| losses.pods.contains_key(&pod.uid));
+        let mut pods = roster.pods().map(|(pod, _)| pod).filter(|pod| pod.phase == Phase::Active && was_lost(pod));
+        pods.any(|pod| lost.iter().all(|(other, _)| other.uid != pod.uid))
+    }
+
     pub fn visit(&mut self, context: &mut Context, events: &mut Events, id: &GangId) {
         let Some(roster) = context.index.roster(id) else { return drop(self.gangs.remove(id)) };
         let (lost, leaving) = (roster.lost(), leaving(roster));
@@ -101,7 +119,7 @@ impl Rescuer {
                     tracing::warn!("{}", why.message);
                     events.tell(roster, vec![pod], true, "MemberLost", &why.message);
                 }
-                Progress { step, state: State::DueAt(now), failures: 0, has_warned: false }
+                Progress { step, since: now, state: State::DueAt(now), failures: 0, has_warned: false }
             });
             match progress.state {
                 State::DueAt(at) if at <= now => {

@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use crate::api::Failure;
+use crate::api::{Failure, WRITE_SETTLED};
 use crate::scheduler::{Context, Reply};
 use requests::{Requests, Target};
 
@@ -77,6 +77,8 @@ struct Progress {
     evict_from: Option<Instant>,
     /// The last step, and when it may be taken again; `None` while it is under way.
     last: Option<(Step, Option<Instant>)>,
+    /// A suspension that went unanswered may land until then. After the owner is resumed, it would stop the next run.
+    in_doubt_until: Option<Instant>,
     failures: u32,
 }
 
@@ -95,13 +97,25 @@ impl Stopper {
         Stopper { gangs: FxHashMap::default(), turns: Arc::new(Semaphore::new(CONCURRENT)) }
     }
 
+    pub fn is_suspending(&self) -> bool {
+        self.gangs.values().any(|progress| progress.last == Some((Step::Suspend, None)))
+    }
+
+    /// Whether a suspension that went unanswered may yet take effect.
+    pub fn is_in_doubt(&self) -> bool {
+        self.gangs.values().any(|progress| progress.doubt().is_some())
+    }
+
     pub fn visit(&mut self, context: &mut Context, id: &GangId, order: Option<Order>) {
         let roster = context.index.roster(id).filter(|roster| order.is_some() || roster.is_marked());
         if self.gangs.get(id).is_some_and(|progress| matches!(progress.last, Some((_, None)))) {
             return;
         }
         let Some(roster) = roster else {
-            self.gangs.remove(id);
+            if let Some(until) = self.gangs.remove(id).and_then(|progress| progress.doubt()) {
+                self.gangs.insert(id.clone(), Progress { in_doubt_until: Some(until), ..Progress::default() });
+                context.wake(until, id);
+            }
             return;
         };
         let (progress, now) = (self.gangs.entry(id.clone()).or_default(), Instant::now());
@@ -131,6 +145,9 @@ impl Stopper {
             Err(failure) => {
                 tracing::warn!("a step in stopping {gang} failed, and will be taken again: {step:?}: {failure}");
                 *again = Some(now + failure.delay(progress.failures + 1, RETRY));
+                if *step == Step::Suspend && failure.is_uncertain() {
+                    progress.in_doubt_until = Some(now + WRITE_SETTLED);
+                }
                 progress.failures += 1;
             }
         }
@@ -163,6 +180,10 @@ impl Stopper {
 }
 
 impl Progress {
+    fn doubt(&self) -> Option<Instant> {
+        self.in_doubt_until.filter(|&until| until > Instant::now())
+    }
+
     /// The step that is due next, and when.
     fn next(&mut self, roster: Roster, order: Option<&Order>, now: Instant) -> Option<(Step, Instant)> {
         let suspended = roster.is_marked() && roster.is_suspended();
@@ -179,6 +200,7 @@ impl Progress {
             (_, Some(_)) => (Step::Evict, now),
             (_, None) => return None,
         };
+        let at = self.doubt().filter(|_| step == Step::Resume).map_or(at, |until| until.max(at));
         match self.last {
             Some((last, Some(again))) if last == step => Some((step, at.max(again))),
             _ => Some((step, at)),
