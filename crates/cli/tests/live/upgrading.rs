@@ -1,9 +1,11 @@
-//! A cluster whose roles or definitions lack queues, reservations and budgets still schedules.
+//! One release takes over from another, and a cluster whose roles or definitions are older still schedules.
 
+use closeranks_lab::objects::{self, GPU};
+use closeranks_lab::{Scheduler, install_crds};
 use serde_json::json;
 
-use crate::stage::Stage;
-use crate::workloads::{URGENT, job};
+use crate::stage::{ACCOUNT, BINARY, Stage, proxy_for_the_account};
+use crate::workloads::{URGENT, job, rack_job};
 
 const ROLE: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles/closeranks";
 
@@ -37,4 +39,38 @@ fn an_older_role_schedules_and_evicts_nothing_until_it_is_brought_up_to_date() {
     stage.wait_until_bound("blind", 2);
     assert_eq!(scheduler.log().matches("cannot store the Reservation").count(), 1);
     stage.assert_no_overcommit();
+}
+
+/// `CLOSERANKS_PREVIOUS` names the binary to upgrade from. Unset, it is this one.
+#[test]
+fn a_rolling_upgrade_keeps_reservations_and_past_use() {
+    const QUEUE: &str = "/apis/closeranks.dev/v1alpha1/queues/default";
+    let previous = std::env::var("CLOSERANKS_PREVIOUS").unwrap_or(BINARY.into());
+    let stage = Stage::without_definitions(&[("east", &[4])]);
+    install_crds(&stage.cluster, &previous).unwrap();
+    stage.create_all(&[objects::topology("default"), objects::queue("default", json!({"usageHalfLife": "1h"}))]);
+    // Past use that no process could have gathered in this test can only have been read back.
+    let history = json!({"at": format!("{:.0}", jiff::Timestamp::now()), "mean": {GPU: 1000.0}});
+    stage.cluster.api().patch(&format!("{QUEUE}/status"), &json!({"status": {"history": history}})).unwrap();
+    let proxy = proxy_for_the_account(&stage.cluster);
+    let old = Scheduler::builder(&stage.cluster, previous).kubeconfig(proxy.kubeconfig()).leader_election();
+    let mut old = old.args(["--lease-namespace", ACCOUNT, "--reserve-after", "1s"]).start().unwrap();
+    let long = stage.run(&job("long", 2, "east").annotation("closeranks.dev/max-runtime", "2h").build());
+    stage.create(&rack_job("large", 4, "east"));
+    stage.cluster.wait_for("the record", || !stage.reservations().is_empty());
+
+    let definitions = stage.cluster.dir().join("crds.yaml");
+    std::fs::write(&definitions, std::process::Command::new(BINARY).arg("crds").output().unwrap().stdout).unwrap();
+    stage.cluster.kubectl(&["apply", "-f", definitions.to_str().unwrap()]).unwrap();
+    // This process would make no reservation of its own.
+    let _new = stage.scheduler().leader_election().args(["--reserve-after", "1h"]).start().unwrap();
+    assert!(old.terminate().unwrap().success());
+    stage.create(&job("endless", 1, "east").build());
+    stage.wait_until_told("endless", 1, "reserved for Job default/large");
+    long.iter().for_each(|pod| stage.cluster.kubelet().succeed(pod).unwrap());
+    stage.wait_until_bound("large", 4);
+    let status = stage.cluster.wait_for_some("the new leader's account", || {
+        Some(stage.cluster.api().get(QUEUE).ok()?["status"].take()).filter(|status| status["used"][GPU] == "32")
+    });
+    assert!((500.0..1000.0).contains(&status["history"]["mean"][GPU].as_f64().unwrap()), "{status}");
 }
