@@ -49,12 +49,15 @@ fn a_rolling_upgrade_keeps_reservations_and_past_use() {
     let stage = Stage::without_definitions(&[("east", &[4])]);
     install_crds(&stage.cluster, &previous).unwrap();
     stage.create_all(&[objects::topology("default"), objects::queue("default", json!({"usageHalfLife": "1h"}))]);
-    // Past use that no process could have gathered in this test can only have been read back.
-    let history = json!({"at": format!("{:.0}", jiff::Timestamp::now()), "mean": {GPU: 1000.0}});
-    stage.cluster.api().patch(&format!("{QUEUE}/status"), &json!({"status": {"history": history}})).unwrap();
     let proxy = proxy_for_the_account(&stage.cluster);
     let old = Scheduler::builder(&stage.cluster, previous).kubeconfig(proxy.kubeconfig()).leader_election();
     let mut old = old.args(["--lease-namespace", ACCOUNT, "--reserve-after", "1s"]).start().unwrap();
+    stage.cluster.wait_for("a history", || stage.cluster.api().get(QUEUE).unwrap()["status"]["history"].is_object());
+    old.terminate().unwrap();
+    // Past use that no process could have gathered in this test can only have been read back.
+    let past = json!({"status": {"history": {"mean": {GPU: 1000.0}}}});
+    stage.cluster.api().patch(&format!("{QUEUE}/status"), &past).unwrap();
+    old.restart().unwrap();
     let long = stage.run(&job("long", 2, "east").annotation("closeranks.dev/max-runtime", "2h").build());
     stage.create(&rack_job("large", 4, "east"));
     stage.cluster.wait_for("the record", || !stage.reservations().is_empty());
