@@ -90,6 +90,7 @@ impl Judge {
                 standing.half_bound_since.is_some_and(|since| since + FINISH_WITHIN <= cluster.now);
             standing.half_bound_since =
                 standing.half_bound_since.or(Some(cluster.now)).filter(|_| working[at] > 0 && is_short(at));
+            let is_stuck = standing.half_bound_since.is_some() && is_cornered(cluster, at, is_trusted);
             // Room that a gang would fit in may have been promised to a third, or to the rest of this one.
             let is_in_the_way = needy.iter().any(|&(other, priority, has_room)| {
                 let has_rival = || {
@@ -98,7 +99,9 @@ impl Judge {
                 priority > job.ask.priority && (!has_room || has_rival())
             });
             standing.excused_until = match standing.excused_until {
-                _ if is_hurt[at] || is_in_the_way || is_long_half_bound || job.life != Life::Live => Some(Millis::MAX),
+                _ if is_hurt[at] || is_in_the_way || is_long_half_bound || is_stuck || job.life != Life::Live => {
+                    Some(Millis::MAX)
+                }
                 until => until.map(|until| until.min(cluster.now)),
             };
         }
@@ -152,6 +155,17 @@ fn keeps_rules(cluster: &Cluster, ask: &Ask, bound: &[(usize, usize)]) -> bool {
             let share = |level| cluster.nodes[node].domain(level) == cluster.nodes[other_node].domain(level);
             ask.required.is_none_or(share) && (index / ask.segment != other_index / ask.segment || share(Level::Rack))
         })
+    })
+}
+
+/// Whether some unbound pod of the job has no node beside those that are bound, as when another scheduler took it.
+fn is_cornered(cluster: &Cluster, job: usize, is_open: impl Fn(&Node) -> bool) -> bool {
+    let bound = Vec::from_iter(cluster.members(job).filter_map(|pod| Some((pod.index, pod.node?))));
+    cluster.members(job).filter(|pod| pod.node.is_none()).any(|pod| {
+        let has_room =
+            |&node: &usize| is_open(&cluster.nodes[node]) && cluster.load(node, |_| true) + pod.gpus <= NODE_GPUS;
+        let suits = |node| keeps_rules(cluster, &cluster.jobs[job].ask, &[&bound[..], &[(pod.index, node)]].concat());
+        !(0..cluster.nodes.len()).filter(has_room).any(suits)
     })
 }
 
