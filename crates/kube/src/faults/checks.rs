@@ -47,7 +47,9 @@ impl Judge {
             Deed::Suspend { job } => {
                 self.suspensions += 1;
                 self.stopped += cluster.members(job).filter(|pod| pod.node.is_some()).count();
-                cluster.members(job).find_map(|pod| self.judge_stop(cluster, pod))
+                // It stops a whole run, which may have had a member replaced since the write was sent.
+                let oldest = cluster.members(job).filter(|pod| pod.node.is_some()).min_by_key(|pod| pod.created);
+                oldest.and_then(|pod| self.judge_stop(cluster, pod))
             }
         };
         self.complain(cluster, complaint);
