@@ -82,7 +82,10 @@ impl Judge {
                 || (pod.phase == Phase::Rejected && pod.is_tracked);
         }
         let is_short = |job: usize| cluster.jobs[job].life == Life::Live && working[job] < cluster.jobs[job].ask.least;
-        let wants = |job: usize| cluster.jobs[job].life == Life::Live && working[job] < cluster.jobs[job].ask.pods;
+        let wants = |job: usize| match cluster.jobs[job].life {
+            Life::Live => working[job] < cluster.jobs[job].ask.pods,
+            _ => cluster.members(job).any(|pod| pod.node.is_none()),
+        };
         let needy = Vec::from_iter((0..self.jobs.len()).filter(|&job| is_short(job)).map(|job| {
             let ask = &cluster.jobs[job].ask;
             (job, ask.priority, working[job] == 0 && fits(cluster, ask, is_trusted, Pod::is_active))

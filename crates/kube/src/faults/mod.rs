@@ -139,3 +139,12 @@ fn a_lost_pod_whose_node_returns_is_not_parted_from_its_segment() {
     });
     assert_eq!((report.judge.complaints, report.judge.evictions > 0), (vec![], true));
 }
+
+/// In these seeds a late write makes it again just after its deletion.
+#[test]
+fn a_reservation_that_comes_back_is_deleted_again() {
+    for seed in [2877, 3626] {
+        let scenario = Scenario::generate(seed);
+        assert_eq!(play(seed, &scenario, || Weather::foul(seed, &scenario)).judge.complaints, [""; 0]);
+    }
+}

@@ -132,6 +132,9 @@ impl Records {
         }
         self.records.retain(|name, record| {
             record.wanted = wanted.remove(name);
+            // A late write may have made it again while the answer to its deletion was on the way.
+            let is_overdue = record.failures == 0 && record.not_before.is_none_or(|at| at <= Instant::now());
+            record.stored.take_if(|stored| stored.is_none() && is_overdue && seen.contains(name));
             let is_gone = record.stored == Some(None) && !seen.contains(name);
             record.wanted.is_some() || record.in_flight || record.awaited_by.is_some() || !is_gone
         });
