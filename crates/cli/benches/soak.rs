@@ -111,7 +111,7 @@ fn main() -> Result<()> {
         |job: &String| cluster.pods().of_job(job).windows(2).all(|it| it[0].node.is_some() == it[1].node.is_some());
     cluster.wait_for("every gang to be bound whole or not at all", || jobs.iter().all(is_whole));
     let log = String::from_iter(instances.iter().map(Scheduler::log));
-    for words in ["leading as", "is now on", "is evicted", "is moved", " ERROR ", "panicked"] {
+    for words in ["leading as", "is now on", "is preempted", " moves ", " ERROR ", "panicked"] {
         println!("{:6} lines with {words:?}", log.matches(words).count());
     }
     check(&cluster, &jobs)
