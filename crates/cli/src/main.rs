@@ -146,7 +146,9 @@ fn parse() -> Arguments {
     let mut matches = command.get_matches_mut();
     match commands::config::flags(&command, &matches) {
         Ok(more) if more.is_empty() => {}
-        Ok(more) => matches = command.clone().get_matches_from(std::env::args_os().chain(more.into_iter().map(Into::into))),
+        Ok(more) => {
+            matches = command.clone().get_matches_from(std::env::args_os().chain(more.into_iter().map(Into::into)))
+        }
         Err(error) => {
             render::complain(render::ERROR, "error", &error);
             std::process::exit(2);

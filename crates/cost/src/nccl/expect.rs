@@ -7,7 +7,8 @@ use crate::{Constants, Fabric, Operation, Placement};
 
 impl Benchmark {
     /// A benchmark has the links to itself and sends large messages, so it comes nearer to their rate than training does.
-    pub const CONSTANTS: Constants = Constants { nvlink_efficiency: 0.78, network_efficiency: 0.85, ..Constants::FITTED };
+    pub const CONSTANTS: Constants =
+        Constants { nvlink_efficiency: 0.78, network_efficiency: 0.85, ..Constants::FITTED };
 
     /// The row with the highest bus bandwidth.
     pub fn peak_row(&self) -> Option<Row> {
