@@ -19,6 +19,14 @@ impl Index {
         self.topologies.all().map(|(name, levels)| (name, levels.clone())).collect()
     }
 
+    /// The name in the world of the topology of gangs that name none, unless that Topology is invalid.
+    pub fn default_topology(&mut self) -> Option<Name> {
+        self.refresh();
+        let choice = self.topologies.choose(Dialect::Native, None).ok()?;
+        self.world.set_topology(choice.name.clone(), choice.topology.into_owned());
+        Some(choice.name)
+    }
+
     pub(super) fn set_topology(&mut self, key: &Key, declared: Option<Declared>) {
         let dialect = if key.kind == Kind::KaiTopology { Dialect::Kai } else { Dialect::Native };
         self.declare_topology(dialect, &key.name, declared);
@@ -28,6 +36,12 @@ impl Index {
         if let Some(name) = self.topologies.set(dialect, name, declared) {
             self.topology_changed(&name);
         }
+    }
+
+    pub(super) fn topology_changed(&mut self, name: &Name) {
+        self.world.remove_topology(name);
+        self.surveyor.disturb();
+        self.stale.extend(self.entries.keys().cloned());
     }
 
     /// Until now, the gang's `topology` is that of its ResourceFlavor, if it has one.
