@@ -6,8 +6,8 @@ use closeranks_manifests::DriftFinding;
 use rustc_hash::FxHashSet;
 use tokio::time::Instant;
 
+use crate::context::Context;
 use crate::events::{Event, Events};
-use crate::scheduler::Context;
 
 /// A review costs the number of nodes, and labels come in bursts, so changes gather for this long.
 const GATHER: Duration = Duration::from_secs(2);

@@ -11,8 +11,8 @@ use tokio::time::Instant;
 
 use crate::Happening;
 use crate::api::{Api, Failure, JSON};
+use crate::context::{Context, Reply};
 use crate::metrics::Metrics;
-use crate::scheduler::{Context, Reply};
 
 const CONCURRENT: usize = 4;
 const MOST_QUEUED: usize = 20_000;

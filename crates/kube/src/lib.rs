@@ -7,6 +7,7 @@ mod api;
 mod binding;
 mod claiming;
 mod clock;
+mod context;
 mod devices;
 mod discovery;
 mod drift;

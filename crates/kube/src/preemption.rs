@@ -5,8 +5,8 @@ use closeranks_engine::{Cause, Clearing, Eviction, Few, GangId, Millis, Victim, 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::time::Instant;
 
+use crate::context::Context;
 use crate::events::{Event, Events, subject};
-use crate::scheduler::Context;
 use crate::sight::Sight;
 use crate::stopping::{Extent, Order, Why};
 use crate::storing::Records;

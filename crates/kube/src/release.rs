@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
 use crate::Settings;
+use crate::context::Context;
 use crate::events::Events;
-use crate::scheduler::Context;
 use crate::stopping::{Extent, Order, Why};
 
 /// How long nodes are kept for members whose pods do not exist yet, unless those wait for others of the gang.

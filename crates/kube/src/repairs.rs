@@ -3,8 +3,8 @@
 use closeranks_engine::{GangId, Name};
 use rustc_hash::FxHashMap;
 
+use crate::context::Context;
 use crate::events::Events;
-use crate::scheduler::Context;
 
 struct Seat {
     pod: Name,

@@ -12,8 +12,8 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::api::{Failure, STRATEGIC_PATCH, object_path};
+use crate::context::{Context, Reply};
 use crate::events::{Event, Events, subject};
-use crate::scheduler::{Context, Reply};
 
 const CONCURRENT: usize = 4;
 /// Pods and their owner appear over a moment, which is not worth a write to each.

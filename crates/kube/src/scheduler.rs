@@ -1,6 +1,5 @@
 //! The one task that owns the state: it takes in changes and replies, runs cycles, and starts writes.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use closeranks_engine::text::counted;
@@ -10,24 +9,25 @@ use rustc_hash::FxHashSet;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use crate::api::{Api, Failure};
-use crate::binding::{self, Binder};
-use crate::claiming::{self, Claimer};
-use crate::devices::{self, Allocator};
+use crate::api::Api;
+use crate::binding::Binder;
+use crate::claiming::Claimer;
+use crate::context::{Context, Reply};
+use crate::devices::Allocator;
 use crate::drift::DriftTeller;
 use crate::events::Events;
-use crate::groups::{self, Greeter};
+use crate::groups::Greeter;
 use crate::looking::Askers;
 use crate::metrics::Metrics;
 use crate::preemption::Preemptor;
 use crate::release::Releaser;
 use crate::repairs::Repairs;
-use crate::reporting::{self, Reporter};
+use crate::reporting::Reporter;
 use crate::sight::Sight;
-use crate::stopping::lost::{self, Rescuer};
-use crate::stopping::{self, Stopper};
-use crate::storing::{Records, Statuses, records, statuses};
-use crate::volumes::{self, Provisioner};
+use crate::stopping::Stopper;
+use crate::stopping::lost::Rescuer;
+use crate::storing::{Records, Statuses};
+use crate::volumes::Provisioner;
 use crate::watch::{BACKLOG, Change, Watches};
 use crate::{Look, Settings};
 
@@ -37,55 +37,6 @@ const RECONSIDER: Duration = Duration::from_secs(60);
 const PAUSED_POLL: Duration = Duration::from_millis(250);
 /// How long gangs that are being bound get to finish when the process is asked to stop.
 const STOPPING: Duration = Duration::from_secs(10);
-
-pub(crate) enum Reply {
-    Bind(Box<binding::Answer>),
-    Condition(Box<reporting::Answer>),
-    Event(Result<(), Failure>),
-    Stopped(Box<stopping::Answer>),
-    Rescued(Box<lost::Answer>),
-    Record(Box<records::Answer>),
-    Status(Box<statuses::Answer>),
-    Allocated(Box<devices::Answer>),
-    Provisioned(Box<volumes::Answer>),
-    Greeted(Box<groups::Answer>),
-    Claimed(Box<claiming::Answer>),
-}
-
-/// What the parts of the scheduler share.
-pub(crate) struct Context {
-    pub index: Index,
-    /// So much of the cluster looks dead that no gang is repaired, moved or released.
-    pub holds_still: bool,
-    pub metrics: Metrics,
-    api: Api,
-    replies: UnboundedSender<Reply>,
-    wakeups: BTreeSet<(Instant, GangId)>,
-}
-
-impl Context {
-    /// Has every part visit the gang at that time.
-    pub fn wake(&mut self, at: Instant, gang: &GangId) {
-        self.wakeups.insert((at, gang.clone()));
-    }
-
-    /// Returns whether holding still has begun or ended.
-    fn review_suspicion(&mut self) -> bool {
-        let suspicion = self.index.suspicion();
-        let has_changed = std::mem::replace(&mut self.holds_still, suspicion.is_some()) != suspicion.is_some();
-        match suspicion {
-            Some(why) if has_changed => tracing::warn!("{why}"),
-            None if has_changed => tracing::info!("enough nodes are back to trust what the others say"),
-            _ => {}
-        }
-        has_changed
-    }
-
-    pub fn spawn<F: Future<Output = Reply> + Send + 'static>(&self, request: impl FnOnce(Api) -> F) {
-        let (request, replies) = (request(self.api.clone()), self.replies.clone());
-        tokio::spawn(async move { replies.send(request.await).is_ok() });
-    }
-}
 
 struct Scheduler {
     context: Context,
@@ -122,39 +73,7 @@ pub(crate) async fn run(
     let (replies, mut answers) = mpsc::unbounded_channel();
     watches.start(Sight::kinds());
     metrics.leader.set((!settings.is_shadow).into());
-    let mut index = Index::new(settings.scope.clone());
-    index.set_stuck_after(settings.stuck_after);
-    index.set_detection(settings.detection.clone());
-    let mut scheduler = Scheduler {
-        context: Context {
-            index,
-            holds_still: false,
-            metrics: metrics.clone(),
-            api,
-            replies,
-            wakeups: BTreeSet::new(),
-        },
-        binder: Binder::new(settings.concurrent_binds),
-        allocator: Allocator::new(settings),
-        provisioner: Provisioner::default(),
-        greeter: Greeter::default(),
-        claimer: Claimer::default(),
-        reporter: Reporter::default(),
-        releaser: Releaser::new(settings),
-        events: Events::new(metrics.clone()),
-        preemptor: Preemptor::default(),
-        stopper: Stopper::new(),
-        rescuer: Rescuer::new(settings.disown),
-        repairs: Repairs::default(),
-        records: Records::new(settings.scope.names()),
-        statuses: Statuses::of(Kind::Queue),
-        topology_statuses: Statuses::of(Kind::Topology),
-        drift: DriftTeller::default(),
-        sight: Sight::new(),
-        sharing: settings.sharing,
-        reconsider_at: Instant::now() + RECONSIDER,
-        is_shadow: settings.is_shadow,
-    };
+    let mut scheduler = Scheduler::new(api, settings, metrics, replies);
 
     std::mem::take(&mut watches.backlog).into_iter().for_each(|change| scheduler.on_change(change));
     let changes = &mut watches.changes;
@@ -187,8 +106,37 @@ pub(crate) async fn run(
 }
 
 impl Scheduler {
+    fn new(api: Api, settings: &Settings, metrics: &Metrics, replies: UnboundedSender<Reply>) -> Self {
+        let mut index = Index::new(settings.scope.clone());
+        index.set_stuck_after(settings.stuck_after);
+        index.set_detection(settings.detection.clone());
+        Scheduler {
+            context: Context::new(index, api, metrics.clone(), replies),
+            binder: Binder::new(settings.concurrent_binds),
+            allocator: Allocator::new(settings),
+            provisioner: Provisioner::default(),
+            greeter: Greeter::default(),
+            claimer: Claimer::default(),
+            reporter: Reporter::default(),
+            releaser: Releaser::new(settings),
+            events: Events::new(metrics.clone()),
+            preemptor: Preemptor::default(),
+            stopper: Stopper::new(),
+            rescuer: Rescuer::new(settings.disown),
+            repairs: Repairs::default(),
+            records: Records::new(settings.scope.names()),
+            statuses: Statuses::of(Kind::Queue),
+            topology_statuses: Statuses::of(Kind::Topology),
+            drift: DriftTeller::default(),
+            sight: Sight::new(),
+            sharing: settings.sharing,
+            reconsider_at: Instant::now() + RECONSIDER,
+            is_shadow: settings.is_shadow,
+        }
+    }
+
     fn is_ready(&self) -> bool {
-        self.sight.may_plan() && (self.is_shadow || self.context.api.may_write())
+        self.sight.may_plan() && (self.is_shadow || self.context.may_write())
     }
 
     fn look(&mut self) -> Look {
@@ -277,7 +225,7 @@ impl Scheduler {
             wake_at = self.reconsider_at;
         }
         let for_writes = if self.is_shadow { None } else { self.write() };
-        let for_gangs = self.context.wakeups.first().map(|&(at, _)| at);
+        let for_gangs = self.context.next_wakeup();
         let for_index = self.context.index.has_work().then_some(began);
         let for_patience = self.context.index.next_deadline().map(|deadline| {
             let left = deadline.saturating_sub(crate::clock::now().as_millisecond()).max(1);
@@ -309,7 +257,7 @@ impl Scheduler {
 
     fn cycle(&mut self) {
         let settings = self.settings();
-        let Scheduler { context, events, .. } = self;
+        let context = &mut self.context;
         let now = Instant::now();
         if now >= self.reconsider_at {
             self.reconsider_at = now + RECONSIDER;
@@ -328,7 +276,7 @@ impl Scheduler {
             tracing::error!("a plan failed its check and was dropped; please report this as a bug: {violation}");
         }
         if self.is_shadow {
-            context.wakeups.clear();
+            context.forget_wakeups();
             return log_shadow(&context.index, &cycle.plan);
         }
         cycle.plan.placements.iter().for_each(|placement| log_placement(&context.index, "placed", placement));
@@ -342,27 +290,31 @@ impl Scheduler {
             self.statuses.touch();
         }
 
-        while context.wakeups.first().is_some_and(|&(at, _)| at <= now) {
-            cycle.changed.extend(context.wakeups.pop_first().map(|(_, gang)| gang));
-        }
+        cycle.changed.extend(context.take_woken(now));
         let mut visited = FxHashSet::default();
         for gang in cycle.changed.iter().filter(|&gang| visited.insert(gang)) {
-            let refused_volume = self.provisioner.visit(context, gang);
-            let has_regained = self.rescuer.has_regained(&context.index, gang);
-            self.rescuer.visit(context, events, gang);
-            self.binder.visit(context, gang, !self.rescuer.is_undecided(gang));
-            let setbacks = [refused_volume, self.allocator.visit(context, events, gang)];
-            if let Some(reason) = setbacks.into_iter().flatten().next() {
-                self.binder.call_off(context, gang, Some(reason));
-            } else if has_regained {
-                self.binder.call_off(context, gang, None);
-            }
-            self.repairs.visit(context, events, gang);
-            let release = self.releaser.visit(context, events, gang, self.rescuer.is_barred(gang));
-            let preemption = self.preemptor.visit(context, events, (&self.records, &self.sight), gang);
-            self.stopper.visit(context, gang, preemption.or(release));
-            self.reporter.visit(context, events, gang);
+            self.visit(gang);
         }
+    }
+
+    /// Has each part compare what is with what should be, for one gang.
+    fn visit(&mut self, gang: &GangId) {
+        let Scheduler { context, events, .. } = self;
+        let refused_volume = self.provisioner.visit(context, gang);
+        let has_regained = self.rescuer.has_regained(&context.index, gang);
+        self.rescuer.visit(context, events, gang);
+        self.binder.visit(context, gang, !self.rescuer.is_undecided(gang));
+        let setbacks = [refused_volume, self.allocator.visit(context, events, gang)];
+        if let Some(reason) = setbacks.into_iter().flatten().next() {
+            self.binder.call_off(context, gang, Some(reason));
+        } else if has_regained {
+            self.binder.call_off(context, gang, None);
+        }
+        self.repairs.visit(context, events, gang);
+        let release = self.releaser.visit(context, events, gang, self.rescuer.is_barred(gang));
+        let preemption = self.preemptor.visit(context, events, (&self.records, &self.sight), gang);
+        self.stopper.visit(context, gang, preemption.or(release));
+        self.reporter.visit(context, events, gang);
     }
 
     fn settings(&self) -> closeranks_engine::Settings {

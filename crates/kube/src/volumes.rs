@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
 use crate::api::{Failure, MERGE_PATCH, object_path};
-use crate::scheduler::{Context, Reply};
+use crate::context::{Context, Reply};
 
 /// How long the volumes may take, which is as long as the default scheduler gives them.
 const PATIENCE: Duration = Duration::from_secs(600);

@@ -14,8 +14,8 @@ use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
 use crate::api::{Failure, WRITE_SETTLED};
+use crate::context::{Context, Reply};
 use crate::events::Event;
-use crate::scheduler::{Context, Reply};
 use request::{Outcome, Step};
 
 /// Failures in a row, some six seconds' worth, after which a pod counts as refused.

@@ -14,8 +14,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::time::Instant;
 
 use crate::api::{Failure, JSON_PATCH, object_path_at};
+use crate::context::{Context, Reply};
 use crate::events::{Event, Events};
-use crate::scheduler::{Context, Reply};
 
 const CONCURRENT: usize = 4;
 const LONGEST_RETRY: Duration = Duration::from_secs(60);

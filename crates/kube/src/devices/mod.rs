@@ -17,8 +17,8 @@ use tokio::time::Instant;
 
 use crate::Settings;
 use crate::api::{Api, Failure, MERGE_PATCH, object_path};
+use crate::context::{Context, Reply};
 use crate::events::Events;
-use crate::scheduler::{Context, Reply};
 
 /// Failures in a row, some six seconds' worth, after which the gangs that wait for a claim give their nodes back.
 const TRIES: u32 = 6;

@@ -11,7 +11,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::api::{Api, Failure, MERGE_PATCH, object_path};
-use crate::scheduler::{Context, Reply};
+use crate::context::{Context, Reply};
 
 const CONCURRENT: usize = 8;
 const LONGEST_DELAY: Duration = Duration::from_secs(60);

@@ -16,8 +16,8 @@ use super::disowning::Disowning;
 use super::requests::{Requests, Target};
 use super::{CONCURRENT, RETRY, Why};
 use crate::api::Failure;
+use crate::context::{Context, Reply};
 use crate::events::Events;
-use crate::scheduler::{Context, Reply};
 
 /// A node that fails under a pod which is terminating already changes no gang, so it is looked for this often.
 const LOOK: Duration = Duration::from_secs(5);

@@ -19,7 +19,7 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use crate::api::{Failure, WRITE_SETTLED};
-use crate::scheduler::{Context, Reply};
+use crate::context::{Context, Reply};
 use requests::{Requests, Target};
 
 /// How long an owner's controller gets to stop the pods before they are evicted.

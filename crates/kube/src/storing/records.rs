@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::api::{APPLY_PATCH, Failure, JSON, collection_path};
-use crate::scheduler::{Context, Reply};
+use crate::context::{Context, Reply};
 
 /// The annotation that lists the scheduler names of the instance that wrote a record.
 const WRITER: &str = "closeranks.dev/scheduler-names";

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::api::{Failure, JSON_PATCH, collection_path};
-use crate::scheduler::{Context, Reply};
+use crate::context::{Context, Reply};
 
 const CONCURRENT: usize = 2;
 /// Working the statuses out costs the number of gangs, so changes gather for this long.
