@@ -54,6 +54,11 @@ impl Failure {
         matches!(self.code(), Some(400 | 403 | 404 | 405 | 413 | 415 | 422))
     }
 
+    /// Whether the object has changed or gone since it was seen, which the watch will show.
+    pub fn is_stale(&self) -> bool {
+        matches!(self.code(), Some(404 | 409))
+    }
+
     /// How long to wait after so many failures in a row: what the server asked for, or a doubling delay; with jitter.
     pub fn delay(&self, failures: u32, longest: Duration) -> Duration {
         let delay = match self {
@@ -139,6 +144,14 @@ impl Api {
         within(READ_TIMEOUT, async { collect(self.send(Method::GET, path, JSON, Vec::new()).await?).await }).await
     }
 
+    /// Null if it is gone.
+    pub async fn get_object(&self, key: &Key) -> Result<Value, Failure> {
+        match self.get(&object_path(key)).await {
+            Err(failure) if failure.code() == Some(404) => Ok(Value::Null),
+            answer => from_json(&answer?),
+        }
+    }
+
     /// A list whose items may have only their metadata.
     pub async fn get_metadata(&self, path: &str) -> Result<Bytes, Failure> {
         let accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -192,6 +205,16 @@ async fn collect(body: Body) -> Result<Bytes, Failure> {
 
 async fn within<T>(limit: Duration, request: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     timeout(limit, request).await.unwrap_or_else(|_| Err(Failure::NoAnswer(format!("timed out after {limit:?}"))))
+}
+
+/// An answer that cannot be read counts as none.
+pub(crate) fn from_json<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Failure> {
+    serde_json::from_slice(body).map_err(|error| Failure::unanswered(&error))
+}
+
+/// For a part of a path or a query.
+pub(crate) fn encoded(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }
 
 pub(crate) fn root(version: &str) -> String {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use crate::api::{Api, Failure};
+use crate::api::{Api, Failure, from_json};
 
 /// How often the server is asked, and so how soon a new definition is noticed.
 pub(crate) const POLL: Duration = Duration::from_secs(2);
@@ -34,7 +34,7 @@ struct Version {
 }
 
 pub(crate) fn parse(body: &[u8]) -> Result<Versions, Failure> {
-    let list: GroupList = serde_json::from_slice(body).map_err(|error| Failure::unanswered(&error))?;
+    let list: GroupList = from_json(body)?;
     Ok(list.groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version).collect())
 }
 

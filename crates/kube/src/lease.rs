@@ -15,7 +15,7 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::Election;
-use crate::api::{Api, Failure, JSON};
+use crate::api::{Api, Failure, JSON, from_json};
 use crate::events::now_in_micros;
 use crate::metrics::Metrics;
 
@@ -175,8 +175,7 @@ impl Lease {
     }
 
     async fn read(&self) -> Result<Value, Failure> {
-        let lease = serde_json::from_slice(&self.api.get(&self.path()).await?);
-        lease.map(Value::Object).map_err(|error| Failure::unanswered(&error))
+        from_json(&self.api.get(&self.path()).await?).map(Value::Object)
     }
 
     fn path(&self) -> String {

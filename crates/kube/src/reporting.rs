@@ -127,7 +127,7 @@ impl Reporter {
     pub fn on_reply(&mut self, context: &mut Context, events: &mut Events, Answer { gang, event, outcome }: Answer) {
         self.in_flight -= 1;
         let Err(failure) = outcome else { return events.push(event) };
-        if !matches!(failure.code(), Some(404 | 409)) {
+        if !failure.is_stale() {
             tracing::warn!("cannot write the condition of {}: {failure}", event.about);
         }
         if let Some(report) = self.gangs.get_mut(&gang) {

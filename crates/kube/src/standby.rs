@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use tokio::time::timeout;
 
-use crate::api::{Api, Failure, collection_path};
+use crate::api::{Api, Failure, collection_path, from_json};
 use crate::looking::Askers;
 use crate::watch::{Change, Watches};
 
@@ -106,7 +106,7 @@ async fn newest_pod(api: &Api, scope: &Scope) -> Result<u64, Failure> {
     for (key, selector) in Vec::from_iter(by_name.chain(claimed)) {
         let query = form_urlencoded::Serializer::new(String::new()).append_pair(key, &selector).finish();
         let body = api.get_metadata(&format!("{}?{query}", collection_path(Kind::Pod))).await?;
-        let list: List = serde_json::from_slice(&body).map_err(|error| Failure::unanswered(&error))?;
+        let list: List = from_json(&body)?;
         let versions =
             list.items.iter().flatten().map(|item| item.metadata.resource_version.parse().unwrap_or(u64::MAX));
         newest = versions.fold(newest, u64::max);

@@ -14,7 +14,7 @@ use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use crate::api::{Api, Failure, Status, collection_path_at};
+use crate::api::{Api, Failure, Status, collection_path_at, encoded, from_json};
 use crate::discovery::{self, Discovered};
 use crate::storing::records::is_foreign;
 
@@ -202,9 +202,8 @@ impl Watcher {
     async fn list(&mut self) -> Result<(), Failure> {
         let (mut listed, mut token) = (FxHashSet::default(), String::new());
         loop {
-            let encoded: String = form_urlencoded::byte_serialize(token.as_bytes()).collect();
-            let body = self.api.get(&format!("{}?limit={PAGE}&continue={encoded}", self.path())).await?;
-            let page: Page = serde_json::from_slice(&body).map_err(|error| Failure::unanswered(&error))?;
+            let body = self.api.get(&format!("{}?limit={PAGE}&continue={}", self.path(), encoded(&token))).await?;
+            let page: Page = from_json(&body)?;
             let items: Vec<_> = page.items.iter().flatten().filter(|item| !self.is_foreign(item)).collect();
             let objects: Vec<_> = items.into_iter().filter_map(|item| self.read(item)).collect();
             listed.extend(objects.iter().map(|object| object.key.clone()));
@@ -255,7 +254,7 @@ impl Watcher {
         if line.trim_ascii().is_empty() {
             return Ok(None);
         }
-        let event: Event = serde_json::from_slice(line).map_err(|error| Failure::unanswered(&error))?;
+        let event: Event = from_json(line)?;
         let object = match event.r#type {
             "ERROR" => {
                 let Status { code, message } = serde_json::from_str(event.object.get()).unwrap_or_default();

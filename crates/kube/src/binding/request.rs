@@ -31,7 +31,7 @@ pub(crate) enum Outcome {
 
 pub(super) async fn attempt(api: &Api, pod: &Key, uid: &Name, promise: &Promise, step: Step) -> Outcome {
     if step == Step::Look {
-        return read(api, pod).await.map_or_else(Outcome::Failed, |object| judge(&object, uid, promise));
+        return api.get_object(pod).await.map_or_else(Outcome::Failed, |object| judge(&object, uid, promise));
     }
     // With the UID, a new pod of the same name is refused rather than bound in this one's place.
     let binding = json!({
@@ -46,12 +46,10 @@ pub(super) async fn attempt(api: &Api, pod: &Key, uid: &Name, promise: &Promise,
         let failure = match api.write(Method::POST, &format!("{path}/binding{query}"), JSON, &binding).await {
             Ok(_) if step == Step::Rehearse => return Outcome::Rehearsed,
             Ok(_) => return Outcome::Bound,
-            Err(failure) if is_released || failure.is_uncertain() || matches!(failure.code(), Some(404 | 409)) => {
-                failure
-            }
+            Err(failure) if is_released || failure.is_uncertain() || failure.is_stale() => failure,
             Err(failure) => return Outcome::Failed(failure),
         };
-        let Ok(object) = read(api, pod).await else { return Outcome::Failed(failure) };
+        let Ok(object) = api.get_object(pod).await else { return Outcome::Failed(failure) };
         // A pod that was claimed from Kueue is refused for its gate. Once that is lifted, any scheduler may bind it.
         let patch = match judge(&object, uid, promise) {
             Outcome::Unbound => release(&object, promise).filter(|_| !is_released),
@@ -63,14 +61,6 @@ pub(super) async fn attempt(api: &Api, pod: &Key, uid: &Name, promise: &Promise,
             Ok(_) => is_released = true,
             Err(failure) => return Outcome::Failed(failure),
         }
-    }
-}
-
-/// Null if it is gone.
-async fn read(api: &Api, pod: &Key) -> Result<Value, Failure> {
-    match api.get(&object_path(pod)).await {
-        Err(failure) if failure.code() == Some(404) => Ok(Value::Null),
-        answer => serde_json::from_slice(&answer?).map_err(|error| Failure::unanswered(&error)),
     }
 }
 

@@ -99,8 +99,7 @@ impl Claimer {
                 let note = "closeranks admits and places this job in Kueue's stead".into();
                 return events.push(Event { about: job, uid, is_warning: false, reason: "Claimed", note });
             }
-            // It has changed or gone, which the watch will show.
-            Err(failure) if matches!(failure.code(), Some(404 | 409)) => return,
+            Err(failure) if failure.is_stale() => return,
             Err(failure) => failure,
         };
         let Some(waiting) = self.jobs.get_mut(&job) else { return };

@@ -12,7 +12,6 @@ use closeranks_manifests::devices::{ClaimWrite, Preparation};
 use closeranks_manifests::{Key, Kind};
 use http::Method;
 use rustc_hash::FxHashMap;
-use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::Settings;
@@ -138,7 +137,7 @@ impl Allocator {
         self.in_flight -= 1;
         let Some(writes) = self.claims.get_mut(&claim) else { return };
         let now = Instant::now();
-        let rest = match outcome.err().filter(|failure| !matches!(failure.code(), Some(404 | 409))) {
+        let rest = match outcome.err().filter(|failure| !failure.is_stale()) {
             None => {
                 writes.failures = 0;
                 if writes.answered.replace(version.clone()).as_ref() != Some(&version) {
@@ -176,10 +175,7 @@ async fn attempt(api: &Api, claim: &Key, write: &ClaimWrite) -> Result<(), Failu
     // An earlier process may have bound a pod that the watch does not yet show as bound.
     for (name, uid) in &write.dropped {
         let key = Key { kind: Kind::Pod, namespace: claim.namespace.clone(), name: name.clone() };
-        let pod: Value = match api.get(&object_path(&key)).await {
-            Err(failure) if failure.code() == Some(404) => continue,
-            answer => serde_json::from_slice(&answer?).map_err(|error| Failure::unanswered(&error))?,
-        };
+        let pod = api.get_object(&key).await?;
         if pod["metadata"]["uid"] == **uid && pod["spec"]["nodeName"].as_str().is_some_and(|node| !node.is_empty()) {
             return Ok(());
         }

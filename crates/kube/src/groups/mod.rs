@@ -63,7 +63,7 @@ impl Greeter {
         let failures = self.failures.remove(&key).unwrap_or(0);
         let again = match outcome {
             // The watch will bring the newer version, or the news that it has gone.
-            Err(failure) if !matches!(failure.code(), Some(404 | 409)) => {
+            Err(failure) if !failure.is_stale() => {
                 if failures == 0 {
                     tracing::warn!("{key} cannot be marked {:?}, and will be tried again: {failure}", greeting.phase);
                 }

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::runtime::Runtime;
 
-use crate::api::{Api, Failure, causes, collection_path_at, root};
+use crate::api::{Api, Failure, causes, collection_path_at, encoded, root};
 use crate::discovery;
 
 const PAGE: usize = 500;
@@ -244,10 +244,6 @@ impl Drop for Cluster {
     fn drop(&mut self) {
         self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
     }
-}
-
-fn encoded(text: &str) -> String {
-    form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }
 
 async fn configure(login: &Login) -> Result<kube::Config, Error> {

@@ -8,8 +8,8 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use super::{ATTEMPTS, Cluster, encoded};
-use crate::api::{Api, Failure, MERGE_PATCH, collection_path};
+use super::{ATTEMPTS, Cluster};
+use crate::api::{Api, Failure, MERGE_PATCH, collection_path, encoded};
 
 const CONCURRENT: usize = 16;
 

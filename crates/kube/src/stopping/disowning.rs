@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::requests::{Requests, Target, has_ended};
-use crate::api::{Failure, root};
+use crate::api::{Failure, from_json, root};
 
 const SELECTED_BY: &str = "batch.kubernetes.io/controller-uid";
 
@@ -50,7 +50,7 @@ impl Requests {
             "{}/namespaces/{namespace}/jobs?fieldSelector=metadata.name%3D{name}",
             root(Kind::Job.api_version())
         );
-        let jobs = self.get(&path).await?;
+        let jobs: Value = from_json(&self.api.get(&path).await?)?;
         let job = &jobs["items"][0];
         if job["metadata"]["uid"] != owner["uid"] || job["spec"]["podReplacementPolicy"] != "Failed" {
             return Ok(Disowning::Needless);

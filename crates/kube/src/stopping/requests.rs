@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use super::Why;
-use crate::api::{Api, Failure, JSON, MERGE_PATCH, STRATEGIC_PATCH, object_path, root};
+use crate::api::{Api, Failure, JSON, MERGE_PATCH, STRATEGIC_PATCH, object_path, object_path_at};
 
 const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 
@@ -78,16 +78,10 @@ impl Requests {
         }
     }
 
-    pub async fn get(&self, path: &str) -> Result<Value, Failure> {
-        serde_json::from_slice(&self.api.get(path).await?).map_err(|error| Failure::unanswered(&error))
-    }
-
     /// `None` if it is gone.
     pub async fn read(&self, pod: &Target) -> Result<Option<Value>, Failure> {
-        match self.get(&object_path(&pod.key)).await {
-            Err(failure) if failure.code() == Some(404) => Ok(None),
-            object => Ok(Some(object?).filter(|object| object["metadata"]["uid"] == *pod.uid)),
-        }
+        let object = self.api.get_object(&pod.key).await?;
+        Ok((object["metadata"]["uid"] == *pod.uid).then_some(object))
     }
 
     async fn remove_without_blame(&self, pod: &Target, is_lost: bool) -> Result<(), Failure> {
@@ -172,8 +166,7 @@ impl Requests {
             patch = pointer.trim_start_matches('/').rsplit('/').fold(json!(suspend), nest);
         }
         patch["metadata"] = json!({"uid": owner.uid, "annotations": {SUSPENDED: suspend.then_some("v1")}});
-        let Key { kind, namespace, name } = &owner.key;
-        let path = format!("{}/namespaces/{namespace}/{}/{name}", root(owner.version), kind.plural());
+        let path = object_path_at(owner.version, &owner.key);
         self.api.write(Method::PATCH, &path, MERGE_PATCH, &patch).await.map(drop)
     }
 }
