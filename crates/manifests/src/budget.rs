@@ -45,7 +45,7 @@ impl Budget {
     }
 
     pub fn covers(&self, labels: &Labels) -> bool {
-        self.selector.as_ref().is_some_and(|all| all.iter().all(|requirement| requirement.holds("", labels)))
+        self.selector.as_ref().is_some_and(|all| selector::selects(all, labels))
     }
 }
 

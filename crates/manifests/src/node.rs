@@ -98,7 +98,8 @@ pub(crate) fn translate(node: &api::Node, name: &Name, written: bool, names: &mu
     }
 }
 
-fn taint(taint: &api::Taint) -> Option<Taint> {
+/// `None` for one that never filters.
+pub(crate) fn taint(taint: &api::Taint) -> Option<Taint> {
     let effect = match taint.effect {
         api::Effect::NoSchedule | api::Effect::Any => Effect::NoSchedule,
         api::Effect::NoExecute => Effect::NoExecute,

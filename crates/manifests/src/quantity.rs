@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use closeranks_engine::CPU;
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 
 /// In thousandths, rounded up. Amounts too large for any machine saturate.
@@ -16,6 +17,11 @@ impl Quantity {
 
     pub fn is_whole(self) -> bool {
         self.0.is_multiple_of(1000)
+    }
+
+    /// In the engine's unit for this resource.
+    pub fn amount_of(self, resource: &str) -> u64 {
+        if resource == CPU { self.thousandths() } else { self.units() }
     }
 
     pub fn units(self) -> u64 {

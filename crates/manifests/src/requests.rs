@@ -5,11 +5,7 @@ use closeranks_engine::{CPU, MEMORY, Name, POD_SLOTS, Resources};
 use crate::api::{Container, ContainerStatus, PodSpec, PodStatus, Quantities, Requirements};
 
 pub(crate) fn amounts(quantities: &Quantities) -> Resources {
-    let amount = |name: &str, quantity: crate::quantity::Quantity| match name {
-        CPU => quantity.thousandths(),
-        _ => quantity.units(),
-    };
-    quantities.iter().map(|(name, &quantity)| (name.as_str(), amount(name, quantity))).collect()
+    quantities.iter().map(|(name, &quantity)| (name.as_str(), quantity.amount_of(name))).collect()
 }
 
 pub(crate) fn of_pod(spec: &PodSpec, status: &PodStatus) -> Resources {

@@ -9,10 +9,9 @@ use closeranks_engine::{Gang, Group, Minimum, Preference, Reason, Topology};
 use super::{Blind, Code, Finding, Flaw, Gaps, ranks, remedies};
 use crate::files::Loader;
 use crate::groups::forming::UNKNOWN_SCHEDULER;
+use crate::policies::claim::DEFAULT_SCHEDULER;
 use crate::rules::{Dialect, Stated, clipped};
 use crate::workloads::{Start, Workload};
-
-const DEFAULT_SCHEDULER: &str = "default-scheduler";
 
 /// Also returns where each gang is that states a rule or names a scheduler of ours. The others are not judged.
 pub(super) fn find(

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use closeranks_engine::{Effect, Labels, Name, NodeFilter, Reclaim, Requirement, Subject, Taint, Toleration};
+use closeranks_engine::{Labels, Name, NodeFilter, Reclaim, Requirement, Subject, Taint, Toleration};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Remark, amount};
+use super::Remark;
 use crate::api::{self, LabelSelector, Meta, PodSpec, PodStatus, Strings};
+use crate::node;
 use crate::quantity::Quantity;
 use crate::reader::Reader;
 use crate::rules::clipped;
@@ -151,7 +152,7 @@ impl Pool {
                     return Err(format!("flavor `{flavor}` and its coveredResources disagree on `{odd}`"));
                 }
                 for stated in &flavor.resources {
-                    let read = |quantity: Option<Quantity>| quantity.map(|quantity| amount(&stated.name, quantity));
+                    let read = |quantity: Option<Quantity>| quantity.map(|quantity| quantity.amount_of(&stated.name));
                     let (borrowing, lending) = (read(stated.borrowing_limit), read(stated.lending_limit));
                     let quota = Quota { nominal: read(stated.nominal_quota).unwrap_or(0), borrowing, lending };
                     if quotas.insert((stated.name.as_str().into(), flavor.name.as_str().into()), quota).is_some() {
@@ -263,17 +264,9 @@ impl Flavor {
         if template.obstacle.is_some() {
             return Err("its tolerations may use only Equal and Exists".into());
         }
-        let taint = |taint: &api::Taint| {
-            let effect = match taint.effect {
-                api::Effect::NoSchedule | api::Effect::Any => Effect::NoSchedule,
-                api::Effect::NoExecute => Effect::NoExecute,
-                api::Effect::PreferNoSchedule => return None,
-            };
-            Some(Taint { key: taint.key.as_str().into(), value: taint.value.as_str().into(), effect })
-        };
         Ok(Flavor {
             labels: spec.node_labels.into_iter().collect(),
-            taints: spec.node_taints.iter().filter_map(taint).collect(),
+            taints: spec.node_taints.iter().filter_map(node::taint).collect(),
             tolerations: template.shape.filter.tolerations.clone(),
             topology: non_empty(&spec.topology_name),
         })

@@ -7,13 +7,12 @@ pub(crate) mod kai;
 pub(crate) mod kueue;
 pub(crate) mod volcano;
 
-use closeranks_engine::{Amounts, CPU, Name, Queue};
+use closeranks_engine::{Amounts, Name, Queue};
 use serde::Deserialize;
 
 pub use self::claim::{Selection, Unclaimed, release};
 use crate::api::{KaiTopologySpec, Meta, Quantities};
 use crate::kind::Names;
-use crate::quantity::Quantity;
 use crate::reader::{Reader, Source};
 use crate::topologies::Declared;
 
@@ -146,12 +145,11 @@ pub(crate) fn faulty(why: &str) -> Queue {
     Queue { fault: Some(why.to_owned()), ..Queue::default() }
 }
 
-fn amount(resource: &str, quantity: Quantity) -> u64 {
-    if resource == CPU { quantity.thousandths() } else { quantity.units() }
-}
-
 fn amounts(quantities: &Quantities) -> Amounts {
-    quantities.iter().map(|(resource, &quantity)| (Name::from(resource.as_str()), amount(resource, quantity))).collect()
+    quantities
+        .iter()
+        .map(|(resource, &quantity)| (Name::from(resource.as_str()), quantity.amount_of(resource)))
+        .collect()
 }
 
 /// Other schedulers let the limit win, where closeranks' own queues would be invalid.

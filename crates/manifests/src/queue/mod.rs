@@ -3,7 +3,7 @@
 mod status;
 
 use closeranks_engine::text::nearest;
-use closeranks_engine::{Amounts, CPU, Disruption, History, Millis, Name, Queue, is_accelerator};
+use closeranks_engine::{Amounts, Disruption, History, Millis, Name, Queue, is_accelerator};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -167,7 +167,7 @@ fn amount(resource: &str, value: &Value) -> Result<u64, String> {
         let hint = meant.map_or(String::new(), |meant| format!("; the nearest is `{}`", clipped(meant)));
         return Err(format!("that is not the name of a resource{hint}"));
     }
-    let quantity = match value {
+    let quantity: Quantity = match value {
         Value::Null => return Err("the amount is missing".into()),
         Value::String(text) if text.len() <= 80 => text.parse().map_err(|why: String| without_question(&why))?,
         Value::Number(_) => Quantity::deserialize(value).map_err(|why| clipped(&why.to_string()))?,
@@ -176,7 +176,7 @@ fn amount(resource: &str, value: &Value) -> Result<u64, String> {
     if is_accelerator(resource) && !quantity.is_whole() {
         return Err(format!("`{}` is not a whole number of devices", shown(value)));
     }
-    Ok(if resource == CPU { quantity.thousandths() } else { quantity.units() })
+    Ok(quantity.amount_of(resource))
 }
 
 fn namespace(value: &Value) -> Result<Name, String> {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::api::Meta;
 use crate::kind::{Key, Kind};
+use crate::policies::claim::DEFAULT_SCHEDULER;
 use crate::reader::{Reader, Source};
 use crate::rules::SUSPENDED;
 use crate::scope::Scope;
@@ -75,7 +76,7 @@ impl Kept {
     pub(super) fn reader(&self, is_handed_over: bool) -> Reader {
         let mut scope = self.scope.clone();
         if let (Scope::Cluster(served), true) = (&mut scope, is_handed_over) {
-            served.names.extend([String::new(), "default-scheduler".into()]);
+            served.names.extend([String::new(), DEFAULT_SCHEDULER.into()]);
         }
         Reader::new(scope)
     }

@@ -40,12 +40,12 @@ pub(crate) use untyped::keep_untyped;
 use crate::api::{Condition, Meta, PodStatus, PodTemplate};
 use crate::limits;
 use crate::reader::Reader;
+use crate::rules::kueue::QUEUE as KUEUE_QUEUE;
 use crate::rules::{self, SUSPENDED, Stated, malformed};
 use crate::template::{Template, deadline, non_empty};
 
 /// The role of pods whose owner has no name for it.
 pub(crate) const WORKER: &str = "worker";
-const KUEUE_QUEUE: &str = "kueue.x-k8s.io/queue-name";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Workload {

@@ -12,6 +12,7 @@ use crate::policies::{PolicyKind, Record};
 use crate::rules::kueue::QUEUE;
 use crate::rules::{CLAIMED, Dialect, clipped};
 use crate::scope::Scope;
+use crate::selector::selects;
 use crate::workloads::Workload;
 
 /// Without one of these, what a queue allows is not known.
@@ -103,7 +104,7 @@ impl Index {
         let labels =
             stated.map(|(key, value)| (&**key, &**value)).chain([("kubernetes.io/metadata.name", &**namespace)]);
         let labels = Labels::from_iter(labels);
-        if !pool.namespaces.as_ref().is_some_and(|all| all.iter().all(|requirement| requirement.holds("", &labels))) {
+        if !pool.namespaces.as_ref().is_some_and(|all| selects(all, &labels)) {
             if pool.namespaces.is_none() {
                 warnings.push(format!(
                     "ClusterQueue {name} has no namespaceSelector, so it admits nothing; {{}} admits all"
