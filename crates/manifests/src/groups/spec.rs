@@ -3,7 +3,7 @@
 use closeranks_engine::{Millis, Name, Reason, Requirement};
 
 use crate::api::Meta;
-use crate::rules::{Stated, worst};
+use crate::rules::Stated;
 use crate::template::{Template, non_empty};
 use crate::workloads::{Role, Runs, Workload};
 
@@ -98,7 +98,7 @@ impl Spec {
     }
 
     pub fn refuse(&mut self, reason: Option<Reason>) {
-        self.head.rules.obstacle = worst([self.head.rules.obstacle.take(), reason]);
+        self.head.rules.refuse(reason);
     }
 
     pub fn refused(mut self, reason: Reason) -> Spec {

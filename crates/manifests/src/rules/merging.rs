@@ -68,7 +68,7 @@ impl Stated {
         fill(&mut self.disruption, &outer.disruption);
         fill(&mut self.checkpoint, &outer.checkpoint);
         self.inherit_terms(outer);
-        self.obstacle = worst([self.obstacle.take(), outer.obstacle.clone()]);
+        self.refuse(outer.obstacle.clone());
         self.warnings.extend(outer.warnings.iter().cloned());
     }
 

@@ -110,7 +110,7 @@ impl Stated {
             stated.inherit(&other);
         }
         stated.minimum = stated.minimum.or(foreign::minimum(meta));
-        stated.obstacle = worst([stated.obstacle.take(), foreign::unsupported(meta)]);
+        stated.refuse(foreign::unsupported(meta));
         stated
     }
 
@@ -139,8 +139,9 @@ impl Stated {
         Group { name: name.into(), ranks, required, preferred, segments, ..Group::default() }
     }
 
-    fn refuse(&mut self, reason: Reason) {
-        self.obstacle = worst([self.obstacle.take(), Some(reason)]);
+    /// Keeps the [`worst`] of its obstacle and this one.
+    pub fn refuse(&mut self, reason: impl Into<Option<Reason>>) {
+        self.obstacle = worst([self.obstacle.take(), reason.into()]);
     }
 }
 

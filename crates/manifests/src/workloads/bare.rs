@@ -61,7 +61,7 @@ pub(crate) fn from_pods(pods: &[&Membership]) -> Option<Workload> {
     let mut gang = Stated::merged(all().map(|tags| &tags.rules), false);
     if let Some(other) = all().find(|tags| tags.size != size) {
         let problem = format!("Its pods disagree on {GANG_SIZE}: {size} and {}", other.size);
-        gang.obstacle = worst([gang.obstacle.take(), Some(malformed(GANG_SIZE, problem))]);
+        gang.refuse(malformed(GANG_SIZE, problem));
     }
     let role = |pods: &Vec<(&Membership, &Tags)>| {
         let (seat, stated) = (&pods[0].0.seat, Stated::merged(pods.iter().map(|(_, tags)| &tags.rules), true));
@@ -76,7 +76,7 @@ pub(crate) fn from_pods(pods: &[&Membership]) -> Option<Workload> {
     gang.layout = hoist(&mut roles, |rules| &mut rules.layout);
     gang.model = hoist(&mut roles, |rules| &mut rules.model);
     let segmented = !gang.segments.is_empty() || gang.layout.is_some();
-    gang.obstacle = worst([gang.obstacle.take(), rank_mistake(&by_role, size.max(pods.len()), segmented)]);
+    gang.refuse(rank_mistake(&by_role, size.max(pods.len()), segmented));
 
     roles.last_mut()?.size += size.saturating_sub(pods.len());
     if pods.len() > size {

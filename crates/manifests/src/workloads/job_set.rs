@@ -10,7 +10,7 @@ use crate::api::{self, Awaited, CompletionMode, JobStatus, Meta, StartupOrder};
 use crate::kind::{Key, Kind};
 use crate::limits::MOST_WEIGHT;
 use crate::reader::Reader;
-use crate::rules::{malformed, worst};
+use crate::rules::malformed;
 use crate::scope::Scope;
 use crate::template::deadline;
 
@@ -79,7 +79,7 @@ pub(crate) fn job_set(set: &mut api::JobSet, reader: &mut Reader) -> Option<Work
 
     let mut workload = Workload::new(&set.metadata, set.spec.suspend, has_ended(&set.status.conditions), roles);
     workload.refuse_repeated_roles("replicatedJobs");
-    workload.rules.obstacle = worst([workload.rules.obstacle.take(), mistake]);
+    workload.rules.refuse(mistake);
 
     // On a JobSet, KAI's minimum counts replicated Jobs.
     workload.minimum_in_roles = workload.rules.minimum.is_some_and(|(_, key)| key.starts_with("kai."));

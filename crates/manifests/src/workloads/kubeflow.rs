@@ -8,7 +8,7 @@ use super::{Handle, Role, Start, Workload, has_ended};
 use crate::api::{self, LauncherPolicy};
 use crate::kind::{Kind, Names};
 use crate::reader::Reader;
-use crate::rules::{Dialect, clipped, malformed, worst};
+use crate::rules::{Dialect, clipped, malformed};
 
 pub(crate) const JOB_NAME: &str = "training.kubeflow.org/job-name";
 pub(crate) const JOB_ROLE: &str = "training.kubeflow.org/job-role";
@@ -104,7 +104,7 @@ pub(super) fn job(framework: Framework, job: &mut api::KubeflowJob, reader: &mut
         };
         malformed(name, format!("A {} has only {all}, not `{}`{hint}", kind.name(), clipped(name)))
     });
-    workload.rules.obstacle = worst([workload.rules.obstacle.take(), mistake]);
+    workload.rules.refuse(mistake);
     if !workload.rules.segments.is_empty() && !spec.run_launcher_as_worker {
         workload.helpers = workload.roles.iter().filter(|it| position(&it.name).is_some_and(|at| at < helpers)).count();
     }

@@ -214,7 +214,7 @@ impl Workload {
         names.sort();
         let repeated = names.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| rules::clipped(&pair[0]));
         let mistake = repeated.map(|name| malformed("", format!("Two of its {what} are called `{name}`")));
-        self.rules.obstacle = rules::worst([self.rules.obstacle.take(), mistake]);
+        self.rules.refuse(mistake);
     }
 
     /// Done before any member is made, so that an absurd size costs nothing.
@@ -300,7 +300,7 @@ pub(crate) fn owned_rules(meta: &Meta) -> Stated {
     let mistake = key.map(|key| {
         malformed(key, format!("{key} is for bare pods; these pods form a gang through their owner, so leave it out"))
     });
-    stated.obstacle = rules::worst([stated.obstacle.take(), mistake]);
+    stated.refuse(mistake);
     stated
 }
 

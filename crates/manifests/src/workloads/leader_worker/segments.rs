@@ -4,7 +4,7 @@ use closeranks_engine::{Segment, Tie};
 
 use super::{LeaderWorkerSet, SubGroupPolicy, SubGroupType, leader_is_extra};
 use crate::api::Meta;
-use crate::rules::{Dialect, Stated, malformed, worst};
+use crate::rules::{Dialect, Stated, malformed};
 use crate::workloads::Workload;
 
 const KAI_SEGMENT_SIZE: &str = "kai.scheduler/segment-size";
@@ -57,7 +57,7 @@ pub(super) fn settle_rules(workload: &mut Workload, has_one_template: bool, poli
     match subgroups.map(|segment| segment.size) {
         Some(step) if step > size => {
             let problem = format!("Its segments of {step} pods are larger than a group, which has {size}");
-            rules.obstacle = worst([rules.obstacle.take(), Some(malformed(KAI_SEGMENT_SIZE, problem))]);
+            rules.refuse(malformed(KAI_SEGMENT_SIZE, problem));
         }
         Some(step) if excluded || leader_is_extra(size, step) => {
             let first = |Segment { size: step, level, required }: &Segment| Tie {
