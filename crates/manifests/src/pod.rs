@@ -19,6 +19,13 @@ pub enum Phase {
     Failed,
 }
 
+impl Phase {
+    /// Whether the pod runs or may still, and so keeps what it has been given.
+    pub(crate) fn is_live(self) -> bool {
+        matches!(self, Phase::Active | Phase::Terminating)
+    }
+}
+
 /// A node that a pod is about to be bound to. The node is charged from before the request until the outcome is seen.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Promise {
@@ -52,7 +59,7 @@ impl Pod {
     /// The node whose resources it holds.
     pub fn holder(&self) -> Option<&Name> {
         let node = self.node.as_ref().or(self.promise.as_ref().map(|promise| &promise.node));
-        node.filter(|_| matches!(self.phase, Phase::Active | Phase::Terminating))
+        node.filter(|_| self.phase.is_live())
     }
 
     /// Whether it still needs a bind, promised or not.
@@ -71,7 +78,7 @@ pub(crate) fn translate(pod: &api::Pod, key: Key, unreadable: Option<&str>, read
     };
     let node = non_empty(&pod.spec.node_name).map(|name| reader.names.text(&name));
     let member = membership(pod, &key, unreadable, reader).map(Box::new);
-    let holds_resources = node.is_some() && matches!(phase, Phase::Active | Phase::Terminating);
+    let holds_resources = node.is_some() && phase.is_live();
     if member.is_none() && !holds_resources {
         return None;
     }

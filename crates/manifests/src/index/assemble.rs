@@ -141,7 +141,7 @@ impl Index {
         let own = pending().map(|(_, draft)| draft.obstacle.clone());
         let obstacle = worst(stated.chain([groups.err(), by_dialect, by_terms, by_topology]).chain(own));
 
-        let suspended = match (workload.suspended && !self.admits(workload), workload.marked) {
+        let suspended = match (self.is_stopped(workload), workload.marked) {
             (true, true) => Some(Reason::Releasing),
             (suspended, _) => suspended.then_some(Reason::Suspended),
         };

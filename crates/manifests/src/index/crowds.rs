@@ -13,7 +13,7 @@ use super::Index;
 use super::needs::Needs;
 use crate::kind::Kind;
 use crate::neighbours::{Anchor, Selection};
-use crate::pod::{Phase, Pod};
+use crate::pod::Pod;
 use crate::rules::clipped;
 use crate::scope::Scope;
 use crate::template::Traits;
@@ -61,7 +61,7 @@ impl Crowds {
     /// Counts what a pod repels, or with -1 stops doing so.
     pub fn count_pod(&mut self, pod: &Pod, times: i32) {
         for (selection, key) in repelled(&pod.key.namespace, &pod.traits) {
-            if matches!(pod.phase, Phase::Active | Phase::Terminating) {
+            if pod.phase.is_live() {
                 self.count(&(selection, Some(key.clone())), times);
             }
         }

@@ -53,3 +53,19 @@ impl Index {
         self.has_its_devices(pod) && self.has_its_volumes(pod) == Some(true)
     }
 }
+
+/// Changes the shapes of some members. Neighbours that shared a shape still do.
+pub(super) fn reshape(gang: &mut Gang, ranks: impl IntoIterator<Item = usize>, change: impl Fn(&mut Shape)) {
+    let mut last: Option<(Arc<Shape>, Arc<Shape>)> = None;
+    for rank in ranks {
+        let shape = &mut gang.members[rank].shape;
+        match &last {
+            Some((before, after)) if Arc::ptr_eq(before, shape) => *shape = after.clone(),
+            _ => {
+                let before = shape.clone();
+                change(Arc::make_mut(shape));
+                last = Some((before, shape.clone()));
+            }
+        }
+    }
+}

@@ -127,7 +127,7 @@ impl Index {
         }
     }
 
-    fn is_stopped(&self, workload: &Workload) -> bool {
+    pub(super) fn is_stopped(&self, workload: &Workload) -> bool {
         workload.suspended && !self.admits(workload)
     }
 

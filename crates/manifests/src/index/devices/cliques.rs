@@ -4,11 +4,10 @@
 //! network without a word.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use closeranks_engine::text::counted;
 use closeranks_engine::{
-    Bond, Confinement, Gang, Group, Link, MemberState, Name, Node, Preference, Relation, Requirement, Resources, Shape,
+    Bond, Confinement, Gang, Group, Link, MemberState, Name, Node, Preference, Relation, Requirement, Resources,
     Subject, Test, Tie, Topology, crowd,
 };
 use rustc_hash::FxHashMap;
@@ -16,6 +15,7 @@ use rustc_hash::FxHashMap;
 use super::Index;
 use super::gangs::Claimant;
 use crate::devices::{CLIQUE, Origin};
+use crate::index::needs::reshape;
 use crate::rules::clipped;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,7 +83,7 @@ impl Index {
         let labelled = [Test::Exists, Test::NotIn(vec![Name::default()])];
         let terms = vec![labelled.map(|test| Requirement { subject: Subject::Label(CLIQUE.into()), test }).into()];
         let confinement = Confinement { what: format!("an NVLink clique ({CLIQUE}), which {what} need").into(), terms };
-        reshape(gang, ranks, |shape| shape.filter.confinements.push(confinement.clone()));
+        reshape(gang, ranks.iter().copied(), |shape| shape.filter.confinements.push(confinement.clone()));
 
         let own_rule = own_rule(gang, topology, ranks);
         let nodes = ranks.iter().filter_map(|&rank| self.nodes.get(gang.members[rank].node()?));
@@ -115,7 +115,7 @@ impl Index {
             let same = Requirement { subject: Subject::Label(CLIQUE.into()), test: Test::In(vec![clique.clone()]) };
             let confinement =
                 Confinement { what: "the NVLink clique of its other pods".into(), terms: vec![vec![same]] };
-            reshape(gang, ranks, |shape| shape.filter.confinements.push(confinement.clone()));
+            reshape(gang, ranks.iter().copied(), |shape| shape.filter.confinements.push(confinement.clone()));
         }
     }
 }
@@ -168,25 +168,9 @@ pub(super) fn keep_together(gang: &mut Gang, ranks: &[usize], label: &str, is_le
         Relation { bond: Bond::Near, crowd: crowd.clone(), key: label.into(), what: format!("sharing {what}").into() };
     let pending: Vec<_> =
         ranks.iter().copied().filter(|&rank| gang.members[rank].state == MemberState::Pending).collect();
-    reshape(gang, &pending, |shape| {
+    reshape(gang, pending, |shape| {
         shape.requests.add(&Resources::from_iter([(crowd.clone(), 1)]));
         shape.filter.relations.push(relation.clone());
     });
     false
-}
-
-/// Neighbours that shared a shape still do.
-fn reshape(gang: &mut Gang, ranks: &[usize], change: impl Fn(&mut Shape)) {
-    let mut last: Option<(Arc<Shape>, Arc<Shape>)> = None;
-    for &rank in ranks {
-        let shape = &mut gang.members[rank].shape;
-        match &last {
-            Some((before, after)) if Arc::ptr_eq(before, shape) => *shape = after.clone(),
-            _ => {
-                let before = shape.clone();
-                change(Arc::make_mut(shape));
-                last = Some((before, shape.clone()));
-            }
-        }
-    }
 }

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Devices, Index, key_of};
 use crate::devices::{Allocation, Ask, Claim, Claims, Consumer, DeviceKind, Entry, Origin};
 use crate::kind::{Key, Kind};
-use crate::pod::{Phase, Pod};
+use crate::pod::Pod;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum User {
@@ -175,7 +175,7 @@ impl Index {
         let user = User::Pod(key.clone());
         let is_unbound_again =
             before.zip(pod).is_some_and(|(a, b)| a.uid == b.uid && a.node.is_some() && b.node.is_none());
-        let tenant = pod.filter(|pod| matches!(pod.phase, Phase::Active | Phase::Terminating)).map(|pod| {
+        let tenant = pod.filter(|pod| pod.phase.is_live()).map(|pod| {
             let known = self.devices.ledger.tenants.get(&user).filter(|known| known.node.as_ref() == pod.holder());
             Tenant {
                 keys: pod.traits.claims.entries().iter().map(|entry| user.claim(entry)).collect(),
@@ -218,7 +218,7 @@ impl Index {
     pub(super) fn consumer(&self, claim: &Key, consumer: &Consumer) -> Option<&Pod> {
         let key = Key { kind: Kind::Pod, namespace: claim.namespace.clone(), name: consumer.name.as_str().into() };
         let pod = self.pods.get(&key).filter(|pod| consumer.is_pod() && *pod.uid == *consumer.uid);
-        pod.filter(|pod| matches!(pod.phase, Phase::Active | Phase::Terminating))
+        pod.filter(|pod| pod.phase.is_live())
     }
 
     fn review_account(&mut self, key: &Key) -> Vec<Name> {

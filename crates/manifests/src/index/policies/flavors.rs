@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use closeranks_engine::{
-    CPU, Confinement, Earmark, Gang, MEMORY, Name, POD_SLOTS, Reason, Reclaim, Requirement, Resources, Subject, Test,
-    is_accelerator,
+    CPU, Confinement, Earmark, Gang, MEMORY, Name, POD_SLOTS, Reason, Reclaim, Requirement, Resources, Shape, Subject,
+    Test, is_accelerator,
 };
 use rustc_hash::FxHashMap;
 
 use super::trials::Options;
-use super::{Index, awaiting, refilter, role_ranks};
+use super::{Index, awaiting, role_ranks};
+use crate::index::needs::reshape;
 use crate::policies::kueue::{Flavor, Pool, ResourceGroup};
 use crate::policies::{PolicyKind, Record};
 use crate::rules::kueue::QUEUE;
@@ -58,7 +59,7 @@ impl Index {
             };
             let nodes = Confinement { what: called(name), terms: vec![flavor.labels.iter().map(label).collect()] };
             for ranks in &slot.ranks {
-                refilter(gang, ranks.clone(), |filter| {
+                reshape(gang, ranks.clone(), |Shape { filter, .. }| {
                     filter.confinements.push(nodes.clone());
                     // A pod that has been given them is still like one that has not.
                     filter.tolerations.retain(|own| !flavor.tolerations.contains(own));

@@ -11,9 +11,8 @@ mod trials;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
-use closeranks_engine::{Gang, GangId, Name, Node, NodeFilter, Reason, Shape};
+use closeranks_engine::{Gang, GangId, Name, Node, Reason};
 use rustc_hash::FxHashSet;
 
 use super::Index;
@@ -139,20 +138,6 @@ impl Index {
         let policies = &self.policies;
         !policies.records.is_empty()
             && policies.get(PolicyKind::LocalQueue, namespace, &DEFAULT_LOCAL_QUEUE.into()).is_some()
-    }
-}
-
-/// Changes the node filters of some members. Those that shared a shape still do.
-fn refilter(gang: &mut Gang, ranks: Range<usize>, change: impl Fn(&mut NodeFilter)) {
-    let mut last: Option<(Arc<Shape>, Arc<Shape>)> = None;
-    for member in &mut gang.members[ranks] {
-        let known = last.take().filter(|(before, _)| Arc::ptr_eq(before, &member.shape));
-        let (_, after) = last.insert(known.unwrap_or_else(|| {
-            let mut shape = Shape::clone(&member.shape);
-            change(&mut shape.filter);
-            (member.shape.clone(), Arc::new(shape))
-        }));
-        member.shape = after.clone();
     }
 }
 

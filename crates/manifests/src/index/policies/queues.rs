@@ -7,7 +7,8 @@ use closeranks_engine::{
     Reason, Requirement, Subject, Test, is_accelerator,
 };
 
-use super::{Index, awaiting, refilter};
+use super::{Index, awaiting};
+use crate::index::needs::reshape;
 use crate::policies::{PolicyKind, Record, cohorts, faulty, kai, volcano};
 use crate::rules::{Dialect, clipped, malformed};
 use crate::scope::Scope;
@@ -238,7 +239,7 @@ fn enter_volcano_queue(gang: &mut Gang, name: &Name, queue: &volcano::Queue) -> 
     let term = Vec::from_iter(tests.map(|(_, test)| Requirement { subject: Subject::Label(NODE_GROUP.into()), test }));
     if !term.is_empty() {
         let groups = Confinement { what: format!("the node groups of queue {name}").into(), terms: vec![term] };
-        refilter(gang, 0..gang.members.len(), |filter| filter.confinements.push(groups.clone()));
+        reshape(gang, 0..gang.members.len(), |shape| shape.filter.confinements.push(groups.clone()));
     }
     if queue.is_closed { Err(awaiting(name, format!("queue {name} to be opened"))) } else { Ok(()) }
 }

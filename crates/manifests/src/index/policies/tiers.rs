@@ -38,6 +38,10 @@ impl Tiers {
         self.is_stale |= before.as_ref() != self.contested.get(name);
     }
 
+    fn is_usable(&self) -> bool {
+        self.fault().is_none() && !self.tree.is_empty()
+    }
+
     fn fault(&self) -> Option<&String> {
         self.fault.as_ref().or(self.contested.values().next())
     }
@@ -65,8 +69,7 @@ impl Index {
         }
         moved.sort();
         moved.iter().for_each(|name| self.publish_node(name));
-        let is_usable = tiers.fault().is_none() && !tiers.tree.is_empty();
-        let declared = is_usable.then(|| Declared::from(tiers.tree.topology()));
+        let declared = tiers.is_usable().then(|| Declared::from(tiers.tree.topology()));
         self.policies.tiers = Tiers { is_stale: false, ..tiers };
         self.declare_topology(Dialect::Volcano, &HYPERNODES.into(), declared);
         self.stale_pending();
@@ -84,7 +87,7 @@ impl Index {
             return Ok(());
         }
         let tiers = &self.policies.tiers;
-        let is_usable = tiers.fault().is_none() && !tiers.tree.is_empty();
+        let is_usable = tiers.is_usable();
         let default = self.topologies.choose(Dialect::Native, None);
         let is_level = |word: &Name| default.as_ref().is_ok_and(|choice| choice.topology.depth_of(word).is_some());
         rename(&mut gang.root, &|word| match words.contains(&word) {

@@ -16,7 +16,7 @@ pub use choices::VolumeChore;
 
 use super::Index;
 use crate::kind::{Key, Kind};
-use crate::pod::{Phase, Pod};
+use crate::pod::Pod;
 use crate::storage::{Ask, Capacity, Claim, Class, NodeDriver, Record, StorageKind, Terms, Volume};
 use choices::{Choice, Dearth};
 
@@ -224,7 +224,7 @@ impl Index {
     /// Keeps the users of each claim as a pod changes. Those who share one with it may now be more or less free.
     pub(super) fn follow_claims(&mut self, before: Option<&Pod>, after: Option<&Pod>) {
         let used = |pod: Option<&Pod>| {
-            let live = pod.filter(|pod| matches!(pod.phase, Phase::Active | Phase::Terminating));
+            let live = pod.filter(|pod| pod.phase.is_live());
             BTreeSet::from_iter(live.into_iter().flat_map(claims_of))
         };
         let (Some(pod), before, after) = (before.or(after), used(before), used(after)) else { return };
