@@ -71,7 +71,7 @@ pub(crate) async fn run(
     mut stop: impl Future<Output = ()> + Unpin,
 ) -> bool {
     let (replies, mut answers) = mpsc::unbounded_channel();
-    watches.start(Sight::kinds());
+    watches.start(Kind::watched());
     metrics.leader.set((!settings.is_shadow).into());
     let mut scheduler = Scheduler::new(api, settings, metrics, replies);
 
@@ -304,7 +304,7 @@ impl Scheduler {
         let has_regained = self.rescuer.has_regained(&context.index, gang);
         self.rescuer.visit(context, events, gang);
         self.binder.visit(context, gang, !self.rescuer.is_undecided(gang));
-        let setbacks = [refused_volume, self.allocator.visit(context, events, gang)];
+        let setbacks = [refused_volume, self.allocator.visit(context, gang)];
         if let Some(reason) = setbacks.into_iter().flatten().next() {
             self.binder.call_off(context, gang, Some(reason));
         } else if has_regained {

@@ -32,11 +32,7 @@ pub(crate) struct Sight(FxHashMap<Kind, State>);
 
 impl Sight {
     pub fn new() -> Self {
-        Sight(Self::kinds().map(|kind| (kind, State::Unlisted)).collect())
-    }
-
-    pub fn kinds() -> impl Iterator<Item = Kind> {
-        Kind::watched()
+        Sight(Kind::watched().map(|kind| (kind, State::Unlisted)).collect())
     }
 
     pub fn in_step(&mut self, kind: Kind) {
@@ -91,7 +87,7 @@ mod tests {
 
     fn all_but(missing: Kind) -> Sight {
         let mut sight = Sight::new();
-        Sight::kinds().filter(|&kind| kind != missing).for_each(|kind| sight.in_step(kind));
+        Kind::watched().filter(|&kind| kind != missing).for_each(|kind| sight.in_step(kind));
         sight
     }
 

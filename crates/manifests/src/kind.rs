@@ -98,6 +98,11 @@ impl Kind {
             .chain(StorageKind::ALL.map(Kind::Storage))
     }
 
+    /// The kinds that are read from a cluster. There, Grove makes the PodGangs of a PodCliqueSet.
+    pub fn watched() -> impl Iterator<Item = Kind> + Clone {
+        Kind::all().filter(|&kind| kind != Kind::Group(GroupKind::PodCliqueSet))
+    }
+
     /// Several API groups define kinds of one name, so both must match. The version need not.
     pub fn find(api_version: &str, kind: &str) -> Option<Kind> {
         Kind::all().find(|known| known.name() == kind && known.group() == group_of(api_version))

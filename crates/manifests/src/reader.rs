@@ -140,7 +140,7 @@ impl Reader {
                 Kind::Reservation => Content::Record(None),
                 Kind::PodDisruptionBudget => Content::Budget(Budget::broken()),
                 Kind::Group(kind) => Content::Group(groups::Record::broken(kind, &meta, &why).into()),
-                Kind::Policy(kind) => Content::Policy(policies::Record::broken(kind, &meta, &why).into()),
+                Kind::Policy(kind) => Content::Policy(policies::Record::broken(kind, &why).into()),
                 Kind::Device(kind) => Content::Device(devices::Record::broken(kind, &meta, &why).into()),
                 Kind::Storage(_) => Content::Storage(storage::Record::Nothing.into()),
                 _ => Content::Owner(Declaration::broken(&key, &meta, &why).into()),

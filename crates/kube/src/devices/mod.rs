@@ -17,7 +17,6 @@ use tokio::time::Instant;
 use crate::Settings;
 use crate::api::{Api, Failure, MERGE_PATCH, object_path};
 use crate::context::{Context, Reply};
-use crate::events::Events;
 
 /// Failures in a row, some six seconds' worth, after which the gangs that wait for a claim give their nodes back.
 const TRIES: u32 = 6;
@@ -68,7 +67,7 @@ impl Allocator {
     }
 
     /// Called for each gang that changed or was woken. A reason calls its promises off, and has it rest.
-    pub fn visit(&mut self, context: &mut Context, _events: &mut Events, id: &GangId) -> Option<Reason> {
+    pub fn visit(&mut self, context: &mut Context, id: &GangId) -> Option<Reason> {
         let (before, now) = (self.gangs.remove(id), Instant::now());
         let lacking = match context.index.preparation(id) {
             Preparation::Done => return None,

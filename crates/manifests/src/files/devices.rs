@@ -1,13 +1,12 @@
 //! Devices and claims in files.
 
-use closeranks_documents::{Document, Error, Warning};
+use closeranks_documents::{Document, Warning};
 
 use super::Loader;
 use crate::devices::Record;
-use crate::kind::Key;
 
 impl Loader {
-    pub(super) fn note_device(&mut self, _key: &Key, record: &mut Record, document: &Document) -> Result<(), Error> {
+    pub(super) fn note_device(&mut self, record: &Record, document: &Document) {
         let message = match record {
             Record::ComputeDomain(template) if template.is_empty() => {
                 "this ComputeDomain has no spec.channel.resourceClaimTemplate.name, so no pod can join it"
@@ -15,9 +14,8 @@ impl Loader {
             Record::Slice(slice) if slice.devices.iter().any(|device| device.reach.is_nowhere()) => {
                 "no node reaches devices of this ResourceSlice; it needs nodeName, nodeSelector or allNodes"
             }
-            _ => return Ok(()),
+            _ => return,
         };
         self.warnings.push(Warning { location: document.locate(&["spec"]), message: message.into() });
-        Ok(())
     }
 }

@@ -32,7 +32,7 @@ use crate::template::BLAMED_FIELDS;
 /// Kubernetes' own limit on a name, and so on a namespace.
 const LONGEST_NAME: usize = 253;
 /// The most pods that the unfinished workloads of one input may declare. Each costs memory, though it is never written.
-pub const MAX_DECLARED_PODS: usize = 2_000_000;
+const MAX_DECLARED_PODS: usize = 2_000_000;
 /// How many kinds of pod in one gang are searched for slips.
 const SHAPES_EXAMINED: usize = 8;
 
@@ -248,7 +248,7 @@ impl Loader {
             Content::Owner(declaration) => self.note_owner(&object.key, declaration, document)?,
             Content::Group(record) => self.note_group(&object.key, record, document)?,
             Content::Policy(record) => self.note_policy(&object.key, record, document)?,
-            Content::Device(record) => self.note_device(&object.key, record, document)?,
+            Content::Device(record) => self.note_device(record, document),
             Content::Pod(pod) if pod.is_unbound() => {
                 if let Some(member) = &pod.member {
                     if !self.origins.contains_key(&member.gang) {

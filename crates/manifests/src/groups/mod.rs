@@ -28,10 +28,9 @@ pub use volcano::{Greeting, GroupPhase};
 pub(crate) use yunikorn::{TASK_GROUPS, redacted_task_groups};
 
 use crate::api::Meta;
-use crate::kind::{Kind, Names};
+use crate::kind::Names;
 use crate::reader::{Reader, Source};
 use crate::rules::{Dialect, Stated, malformed};
-pub(crate) use crate::workloads::Grouping;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum GroupKind {
@@ -81,13 +80,6 @@ impl GroupKind {
             Self::PodGang => Names::namespaced(&["scheduler.grove.io/v1alpha1"], "PodGang", "podgangs"),
             Self::PodCliqueSet => Names::namespaced(&["grove.io/v1alpha1"], "PodCliqueSet", "podcliquesets"),
         }
-    }
-}
-
-impl Kind {
-    /// The kinds that are read from a cluster. There, Grove makes the PodGangs of a PodCliqueSet.
-    pub fn watched() -> impl Iterator<Item = Kind> + Clone {
-        Kind::all().filter(|&kind| kind != Kind::Group(GroupKind::PodCliqueSet))
     }
 }
 

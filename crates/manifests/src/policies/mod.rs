@@ -123,7 +123,7 @@ impl Record {
     }
 
     /// For an object of a live cluster that cannot be read.
-    pub fn broken(kind: PolicyKind, _meta: &Meta, why: &str) -> Record {
+    pub fn broken(kind: PolicyKind, why: &str) -> Record {
         match kind {
             PolicyKind::KueueTopology => Record::Topology(Declared::broken(why)),
             _ => Record::Broken(format!("it cannot be read: {why}")),

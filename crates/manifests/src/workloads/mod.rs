@@ -75,7 +75,7 @@ pub(crate) struct Workload {
     /// Rules on ranks that are neither a role nor its segments.
     pub ties: Vec<Tie>,
     pub sizing: Sizing,
-    pub grouping: crate::groups::Grouping,
+    pub grouping: Grouping,
 }
 
 /// Who has the last word on the size of the last role.

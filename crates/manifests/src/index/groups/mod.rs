@@ -160,7 +160,7 @@ impl Index {
     }
 
     /// The gang that has the pods of this one: itself, unless it is part of a group's.
-    pub fn gang_for(&self, id: GangId) -> GangId {
+    pub(super) fn gang_for(&self, id: GangId) -> GangId {
         let mut groups = self.groups.units.get(&id).into_iter().flat_map(|unit| &unit.groups);
         let is_own = self.entries.get(&id).is_some_and(|entry| entry.workload.is_some());
         groups
