@@ -1,7 +1,8 @@
 //! Kubernetes objects, translated into the engine's model.
 //!
 //! A [`Reader`] turns one object into a compact [`Object`]. An [`Index`] takes those in any order and keeps the engine's
-//! world current. `closeranks plan` feeds it from [`files`], and `closeranks run` from watches; nothing here knows which.
+//! world current. `closeranks plan` feeds it from [`files`], and `closeranks run` from watches. The [`Scope`]
+//! tells which, since what files leave out must be assumed.
 
 mod api;
 mod budget;

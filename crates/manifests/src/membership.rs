@@ -13,7 +13,7 @@ use crate::workloads::{Place, Tags, WORKER, replicated_by};
 
 /// With `OutOf` and a resource, the reasons for which a kubelet refuses a pod that seemed to fit.
 const REJECTIONS: [&str; 3] = ["UnexpectedAdmissionError", "NodeAffinity", "TopologyAffinityError"];
-/// Owners whose pods must start together but whose size is not read yet.
+/// Owners whose pods must start together, and are refused unless they name a group that gives their number.
 const UNREAD_GANG_OWNERS: [(&str, &str); 2] = [("batch.volcano.sh", "Job"), ("grove.io", "PodClique")];
 
 #[derive(Clone, Debug)]

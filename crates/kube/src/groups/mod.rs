@@ -62,13 +62,13 @@ impl Greeter {
         let (key, now) = (greeting.key.clone(), Instant::now());
         let failures = self.failures.remove(&key).unwrap_or(0);
         let again = match outcome {
-            // The watch will bring the newer version, or the news that it has gone.
             Err(failure) if !failure.is_stale() => {
                 if failures == 0 {
                     tracing::warn!("{key} cannot be marked {:?}, and will be tried again: {failure}", greeting.phase);
                 }
                 Some((now + failure.delay(failures + 1, LONGEST_DELAY), failures + 1))
             }
+            // The watch will bring the newer version, or the news that it has gone.
             _ => context
                 .index
                 .greeting(&key)

@@ -84,7 +84,7 @@ impl Index {
         &self.surveyor.findings
     }
 
-    /// As of the last [`take_drift`](Self::take_drift).
+    /// As of the last review, which [`take_drift`](Self::take_drift) makes if one is due.
     pub fn topology_statuses(&self) -> BTreeMap<Name, Value> {
         self.surveyor.statuses.clone()
     }

@@ -122,8 +122,9 @@ pub struct Index {
     known: FxHashMap<Kind, FxHashSet<Key>>,
     /// The kinds whose objects may be missing or out of date.
     unseen: FxHashSet<Kind>,
+    /// The gangs that must be assembled again.
     stale: FxHashSet<GangId>,
-    /// Gangs whose pods changed in ways that do not bear on placement.
+    /// Those that the next cycle reports as changed, whether or not that bears on their placement.
     noticed: FxHashSet<GangId>,
     labels_changed: bool,
     now: Option<Millis>,

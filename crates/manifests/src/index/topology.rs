@@ -44,7 +44,7 @@ impl Index {
         self.stale.extend(self.entries.keys().cloned());
     }
 
-    /// Until now, the gang's `topology` is that of its ResourceFlavor, if it has one.
+    /// The gang comes with the `topology` of its ResourceFlavor, if it has one.
     pub(super) fn topology_for(
         &self,
         gang: &Gang,

@@ -9,7 +9,7 @@ use crate::groups::{Branch, Family, GroupId, GroupKind, Least, Record, Sorting, 
 use crate::kind::{Key, Kind};
 use crate::rules::{clipped, malformed};
 
-/// Kubernetes allows a tree of four levels.
+/// Twice the four levels that Kubernetes allows.
 const DEEPEST: usize = 8;
 
 impl Index {
