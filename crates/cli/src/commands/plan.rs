@@ -162,7 +162,7 @@ fn present(report: &Report, mut loader: Loader, display: &Display) -> Result<Ver
         Format::Json => print_json(report)?,
         format => {
             let default = loader.index.default_topology();
-            print(&render::plan(report, loader.index.world(), default, "PODS", format == Format::Wide))?;
+            print(&render::plan::text(report, loader.index.world(), default, "PODS", format == Format::Wide))?;
         }
     }
     // The process is about to end, and freeing a large cluster piece by piece would only delay that.

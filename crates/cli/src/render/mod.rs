@@ -2,8 +2,7 @@
 
 pub mod fabric;
 pub mod host;
-mod map;
-mod sharing;
+pub mod plan;
 pub mod status;
 mod table;
 pub mod why;
@@ -13,12 +12,8 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::Write;
 
-use anstyle::{Ansi256Color, AnsiColor, Style};
-use closeranks_engine::text::{clock_time, counted};
-use closeranks_engine::{DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS, GangId, Name, Prediction, World};
-use unicode_width::UnicodeWidthStr;
+use anstyle::{AnsiColor, Style};
 
-use crate::report::{Report, State, Workload};
 pub use table::{Table, columns};
 
 pub const ERROR: Style = AnsiColor::Red.on_default().bold();
@@ -26,29 +21,10 @@ pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 
-const KEYS: &str = "ABCDEFGHIJKLMNOPQRSTUVWYZ0123456789";
-/// Far apart in hue, and readable on dark and on light backgrounds.
-const COLOURS: [u8; 10] = [33, 208, 35, 170, 178, 37, 203, 105, 106, 131];
-/// Past this many, gangs that were running already are counted rather than listed.
-const RUNNING_LISTED: usize = 12;
 /// Longer than any namespace and name that Kubernetes allows.
 const LONGEST_WORD: usize = 400;
 const LONGEST_TEXT: usize = 4000;
 const LINES_SHOWN: usize = 20;
-
-/// How a gang is marked in the table and on the map.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Key {
-    letter: char,
-    style: Style,
-}
-
-impl Key {
-    fn nth(n: usize) -> Key {
-        let style = Ansi256Color(COLOURS[n % COLOURS.len()]).on_default().bold();
-        Key { letter: KEYS.chars().nth(n).unwrap_or('*'), style }
-    }
-}
 
 /// Writes "warning: …" or "error: …" to standard error. Nothing can be done if that fails.
 pub fn complain(style: Style, word: &str, message: &dyn Display) {
@@ -72,138 +48,4 @@ fn cut(text: &str, length: usize) -> Cow<'_, str> {
 
 fn width() -> usize {
     terminal_size::terminal_size_of(std::io::stdout()).map_or(110, |(width, _)| usize::from(width.0).clamp(60, 160))
-}
-
-/// `default` names the topology to draw if no workload has one, and `members_are` heads the count of members.
-pub fn plan(report: &Report, world: &World, default: Option<Name>, members_are: &str, wide: bool) -> String {
-    let running = report.workloads.iter().filter(|workload| workload.state == State::Running).count();
-    let listed = report.workloads.iter().filter(|w| wide || running <= RUNNING_LISTED || w.state != State::Running);
-    let mut keys = (0..).map(Key::nth);
-    let has_nodes = |workload: &Workload| workload.members.iter().any(|member| member.node.is_some());
-    let keyed: Vec<_> = listed.map(|workload| (workload, has_nodes(workload).then(|| keys.next()).flatten())).collect();
-
-    let mut sections = vec![overview(&keyed, members_are), map::draw(world, default, &keyed, wide)];
-    sections.extend(wide.then(|| members(&keyed)));
-    sections.extend([sharing::queues(report), sharing::losses(report), sharing::moves(report, wide)]);
-    sections.extend([sharing::evictions(report, wide), sharing::reservations(report)]);
-    sections.extend(keyed.iter().map(|(workload, _)| explanation(workload)));
-    sections.push(summary(report));
-    sections.retain(|section| !section.is_empty());
-    sections.join("\n")
-}
-
-fn title(workload: &Workload) -> String {
-    gang_title(&workload.id)
-}
-
-fn gang_title(id: &GangId) -> String {
-    printable(&if &*id.namespace == "default" { id.name.to_string() } else { format!("{}/{}", id.namespace, id.name) })
-}
-
-fn state_word(state: State) -> (&'static str, Style) {
-    match state {
-        State::Placed => ("placed", AnsiColor::Green.on_default()),
-        State::Running => ("running", Style::new()),
-        State::Waiting => ("waiting", WARNING),
-        State::Invalid => ("invalid", ERROR),
-    }
-}
-
-fn overview(keyed: &[(&Workload, Option<Key>)], members_are: &str) -> String {
-    let is_priced = keyed.iter().any(|(workload, _)| workload.predicted.is_some());
-    let priced = if is_priced { "PREDICTED SLOWDOWN" } else { "" };
-    let is_shared = keyed.iter().any(|(workload, _)| ![DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS].contains(&&*workload.queue));
-    let queue = if is_shared { "QUEUE" } else { "" };
-    let mut table = Table::new(&["", "WORKLOAD", "KIND", queue, "STATE", members_are, "GPUS", priced, "WHERE"]);
-    for &(workload, key) in keyed {
-        let (all, bound) = (workload.members.iter(), workload.members.iter().filter(|member| member.node.is_some()));
-        let gpus = if workload.state.is_stuck() { all.fold(0, add_gpus) } else { bound.clone().fold(0, add_gpus) };
-        let (state, style) = state_word(workload.state);
-        table.row([
-            key.map_or_else(Default::default, |key| (key.letter.to_string(), key.style)),
-            (title(workload), Style::new()),
-            (workload.id.kind.to_string(), Style::new()),
-            (if is_shared { printable(&workload.queue) } else { String::new() }, Style::new()),
-            (state.to_owned(), style),
-            (format!("{}/{}", bound.count(), workload.members.len()), Style::new()),
-            (gpus.to_string(), Style::new()),
-            (workload.predicted.map_or(String::new(), slowdown), Style::new()),
-            (place(workload), Style::new()),
-        ]);
-    }
-    table.to_string()
-}
-
-fn slowdown(prediction: Prediction) -> String {
-    match prediction.model_assumed {
-        true => format!("about {:.2}x", prediction.slowdown()),
-        false => format!("{:.2}x, {:.2} s a step", prediction.slowdown(), prediction.step_s),
-    }
-}
-
-fn add_gpus(sum: u64, member: &crate::report::Member) -> u64 {
-    sum.saturating_add(member.accelerators)
-}
-
-/// The narrowest domain that holds it all, and how far it spreads within.
-fn place(workload: &Workload) -> String {
-    let levels: Vec<_> = workload.spread.iter().filter(|level| !level.domains.is_empty()).collect();
-    let enclosing = levels.iter().rposition(|level| level.domains.len() == 1 && level.unlabelled == 0).unwrap_or(0);
-    printable(&levels[enclosing..].iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
-}
-
-fn members(keyed: &[(&Workload, Option<Key>)]) -> String {
-    let mut table = Table::new(&["WORKLOAD", "RANK", "ROLE", "INDEX", "NODE"]);
-    for (workload, _) in keyed.iter().filter(|(_, key)| key.is_some()) {
-        for (rank, member) in workload.members.iter().enumerate() {
-            let node = printable(member.node.as_deref().unwrap_or("-"));
-            let cells = [title(workload), rank.to_string(), printable(&member.role), member.index.to_string(), node];
-            table.row(cells.map(|cell| (cell, Style::new())));
-        }
-    }
-    table.to_string()
-}
-
-fn explanation(workload: &Workload) -> String {
-    let (state, style) = state_word(workload.state);
-    let (heading, text) = match (&workload.reason, &workload.growth) {
-        (Some(reason), _) => (format!("is {style}{state}{style:#}"), reason),
-        (None, Some(growth)) => ("runs below its full size".to_owned(), growth),
-        (None, None) => return String::new(),
-    };
-    let source = workload.source.as_ref().filter(|_| workload.is_about_source);
-    let source = source.map_or(String::new(), |source| format!(" ({})", printable(source)));
-    let start = workload.expected_start.map(|start| format!("should start by {}", clock_time(start)));
-    // A gang that holds a reservation says so in its reason.
-    let start = start.filter(|start| !text.contains(&format!("and {start}")));
-    let start = start.map_or(String::new(), |start| format!(", and {start}"));
-    format!("{BOLD}{}{BOLD:#} {heading}{start}{source}:\n{}", title(workload), wrapped(&printable(text), width()))
-}
-
-fn wrapped(text: &str, width: usize) -> String {
-    let mut lines = vec![String::from(" ")];
-    for word in text.split(' ') {
-        match lines.last_mut() {
-            Some(line) if line.len() == 1 || line.width() + 1 + word.width() <= width => *line += &format!(" {word}"),
-            _ => lines.push(format!("  {word}")),
-        }
-    }
-    lines.join("\n") + "\n"
-}
-
-fn summary(report: &Report) -> String {
-    let count = |state: State| report.workloads.iter().filter(|workload| workload.state == state).count();
-    let states =
-        [State::Placed, State::Waiting, State::Invalid, State::Running].into_iter().filter(|&state| count(state) > 0);
-    let parts: Vec<_> = states.map(|state| format!("{} {}", count(state), state_word(state).0)).collect();
-    match report.workloads.len() {
-        0 => "The input has no workload to place.\n".to_owned(),
-        all => {
-            let evicted = match report.evictions.len() {
-                0 => String::new(),
-                pods => format!(" {} evicted.", counted(pods as u64, "pod")),
-            };
-            format!("{}: {}.{evicted}\n", counted(all as u64, "workload"), parts.join(", "))
-        }
-    }
 }

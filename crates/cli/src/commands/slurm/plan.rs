@@ -33,9 +33,13 @@ pub fn run(flags: (&Partition, &Steering), settings: Settings, now: Millis, form
     warn(report.warnings.clone());
     match format {
         Format::Json => print_json(&report)?,
-        format => {
-            print(&render::plan(&report, &decision.world, Some(TOPOLOGY.into()), "NODES", format == Format::Wide))?
-        }
+        format => print(&render::plan::text(
+            &report,
+            &decision.world,
+            Some(TOPOLOGY.into()),
+            "NODES",
+            format == Format::Wide,
+        ))?,
     }
     Ok(if report.workloads.iter().any(|workload| workload.state.is_stuck()) { Verdict::Found } else { Verdict::Fine })
 }

@@ -7,7 +7,8 @@ use anstyle::{AnsiColor, Style};
 use closeranks_engine::{DomainView, Name, NodeView, Topology, World};
 use unicode_width::UnicodeWidthStr;
 
-use super::{BOLD, DIM, Key, printable, width};
+use super::Key;
+use crate::render::{BOLD, DIM, printable, width};
 use crate::report::{State, Workload};
 
 /// In a larger cluster, only the racks that the plan touches are drawn.

@@ -4,8 +4,9 @@ use anstyle::Style;
 use closeranks_engine::text::{clock_time, counted};
 use closeranks_engine::{Amounts, Few, is_accelerator};
 
-use super::{ERROR, Table, gang_title, printable};
+use super::gang_title;
 use crate::commands::survey::distinct;
+use crate::render::{ERROR, Table, printable};
 use crate::report::{Eviction, Report};
 
 fn plain<const COLUMNS: usize>(cells: [String; COLUMNS]) -> [(String, Style); COLUMNS] {
