@@ -4,7 +4,7 @@ use closeranks_engine::text::counted;
 use closeranks_fabric::{Flaw, Host};
 
 use super::Table;
-use super::words::{cell, hanging};
+use super::words::{cell, hanging, sections};
 
 pub fn describe(host: &Host) -> String {
     let list = |items: Vec<String>, joint: &str| if items.is_empty() { "none".into() } else { items.join(joint) };
@@ -46,7 +46,6 @@ pub fn describe(host: &Host) -> String {
     for it in &host.neighbours {
         neighbours.row([cell(&it.interface), cell(&it.switch), cell(it.port.as_deref().unwrap_or("-"))]);
     }
-    let mut sections = vec![String::from_iter(facts), gpus.to_string(), neighbours.to_string()];
-    sections.retain(|section| !section.is_empty());
-    if sections.is_empty() { format!("{}.\n", counted(0u32, "neighbour")) } else { sections.join("\n") }
+    let text = sections([String::from_iter(facts), gpus.to_string(), neighbours.to_string()]);
+    if text.is_empty() { format!("{}.\n", counted(0u32, "neighbour")) } else { text }
 }

@@ -14,7 +14,7 @@ use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 
-pub use table::{Table, columns};
+pub use table::{Table, columns, plain};
 
 pub const ERROR: Style = AnsiColor::Red.on_default().bold();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();

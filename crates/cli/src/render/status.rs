@@ -8,7 +8,7 @@ use closeranks_engine::text::counted;
 use closeranks_engine::{Amounts, Name, Reason, describe, is_accelerator};
 
 use super::why::{repair, victims};
-use super::words::{cell, few, hanging, name, relative, span, title};
+use super::words::{cell, few, hanging, name, relative, sections, span, title};
 use super::{BOLD, DIM, ERROR, Table, printable};
 use crate::commands::status::overview::{Overview, Queue, Waiting};
 use crate::commands::status::racks::{Counts, NodeState, Rack};
@@ -24,16 +24,14 @@ const LONGEST_REASON: usize = 90;
 
 pub fn overview(overview: &Overview, wide: bool) -> String {
     let most = |usually: usize| if wide { usize::MAX } else { usually };
-    let mut sections = vec![
+    sections([
         queues(&overview.queues),
         nodes(overview, most(DOMAINS_SHOWN)),
         repairs(overview, most(NAMES_SHOWN)),
         kept(overview, most(NAMES_SHOWN)),
         waiting(overview, most(WAITING_SHOWN), most(LONGEST_REASON)),
         overview.warnings.iter().map(|warning| hanging("Warning: ", warning)).collect(),
-    ];
-    sections.retain(|section| !section.is_empty());
-    sections.join("\n")
+    ])
 }
 
 /// A row for each queue and resource. With one resource in all, as is usual, it is named once.

@@ -25,6 +25,11 @@ impl<const COLUMNS: usize> fmt::Display for Table<COLUMNS> {
     }
 }
 
+/// A row with no styles. Nothing in it is escaped.
+pub fn plain<const COLUMNS: usize>(cells: [String; COLUMNS]) -> [(String, Style); COLUMNS] {
+    cells.map(|cell| (cell, Style::new()))
+}
+
 /// The first row is the headings. A table with no other prints nothing.
 pub fn columns(rows: &[impl AsRef<[(String, Style)]>]) -> String {
     let [headings, _, ..] = rows else { return String::new() };

@@ -1,10 +1,9 @@
 //! The answer of `why`.
 
 use anstyle::{AnsiColor, Style};
-use closeranks_engine::Spread;
 use closeranks_engine::text::counted;
 
-use super::words::{cell, few, hanging, indented, moment, relative, span, title};
+use super::words::{cell, few, hanging, indented, moment, place, relative, sections, span, title};
 use super::{BOLD, DIM, ERROR, Table, WARNING, printable};
 use crate::commands::survey::{Reserved, Room, State, Time, Victim};
 use crate::commands::why::answer::{Answer, Eviction, Terms};
@@ -17,15 +16,13 @@ const OBSTACLES_SHOWN: usize = 12;
 pub fn answer(answer: &Answer, wide: bool) -> String {
     let most = |usually: usize| if wide { usize::MAX } else { usually };
     let warnings = answer.warnings.iter().map(|warning| hanging("Warning: ", warning));
-    let mut sections = vec![
+    sections([
         heading(answer),
         facts(answer, most(NAMES_SHOWN)),
         in_the_way(answer, most(OBSTACLES_SHOWN), most(NAMES_SHOWN)),
         changes(answer),
         warnings.chain(answer.notes.iter().map(|note| hanging("Note: ", note))).collect(),
-    ];
-    sections.retain(|section| !section.is_empty());
-    sections.join("\n")
+    ])
 }
 
 fn heading(answer: &Answer) -> String {
@@ -105,13 +102,6 @@ fn facts(answer: &Answer, most: usize) -> String {
     let facts: Vec<_> = facts.into_iter().filter_map(|(label, text)| Some((format!("{label}:"), text?))).collect();
     let column = facts.iter().map(|(label, _)| label.len()).max().unwrap_or(0) + 2;
     facts.iter().map(|(label, text)| hanging(&format!("{label:column$}"), text)).collect()
-}
-
-/// The narrowest domain that holds it all, and how far it spreads within.
-pub fn place(spread: &[Spread]) -> String {
-    let levels: Vec<_> = spread.iter().filter(|level| !level.domains.is_empty()).collect();
-    let enclosing = levels.iter().rposition(|level| level.domains.len() == 1 && level.unlabelled == 0).unwrap_or(0);
-    levels[enclosing..].iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }
 
 fn terms(terms: &Terms) -> String {

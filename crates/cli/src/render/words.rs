@@ -1,8 +1,8 @@
-//! Times, lists and paragraphs, for `why` and `status`.
+//! Times, names, lists and paragraphs, as every command writes them.
 
 use anstyle::Style;
 use closeranks_engine::text::clock_time;
-use closeranks_engine::{GangId, Millis};
+use closeranks_engine::{GangId, Millis, Spread};
 use unicode_width::UnicodeWidthStr;
 
 use super::{printable, width};
@@ -58,6 +58,13 @@ pub fn name(id: &GangId) -> String {
     format!("{namespace}{}{kind}", id.name)
 }
 
+/// The narrowest domain that holds a whole gang, and how far it spreads within.
+pub fn place(spread: &[Spread]) -> String {
+    let levels: Vec<_> = spread.iter().filter(|level| !level.domains.is_empty()).collect();
+    let enclosing = levels.iter().rposition(|level| level.domains.len() == 1 && level.unlabelled == 0).unwrap_or(0);
+    levels[enclosing..].iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+}
+
 /// A table's cell, of text that may be a user's.
 pub fn cell(text: impl ToString) -> (String, Style) {
     (printable(&text.to_string()), Style::new())
@@ -78,6 +85,11 @@ pub fn hanging(lead: &str, text: &str) -> String {
 
 pub fn indented(text: &str) -> String {
     text.lines().map(|line| format!("  {line}\n")).collect()
+}
+
+/// Those that are not empty, with a blank line between them.
+pub fn sections(sections: impl IntoIterator<Item = String>) -> String {
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]

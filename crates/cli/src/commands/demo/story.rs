@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::day::{LENGTH_S, batch_of};
 use super::racks::{Racks, map, rack_of};
 use crate::render::BOLD;
+use crate::render::words::few;
 
 /// All that happened at one instant.
 #[derive(Serialize)]
@@ -193,9 +194,6 @@ fn racks_of(nodes: &[impl AsRef<str>]) -> String {
     }
 }
 
-fn list(names: &[impl AsRef<str>]) -> String {
-    match Vec::from_iter(names.iter().map(AsRef::as_ref)).split_last() {
-        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
-        only => only.map_or(String::new(), |(last, _)| last.to_string()),
-    }
+fn list(names: &[impl fmt::Display]) -> String {
+    few(names.iter(), usize::MAX)
 }

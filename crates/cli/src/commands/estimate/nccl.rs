@@ -3,9 +3,10 @@
 use closeranks_cost::nccl::{self, Known, Reach};
 use serde::Serialize;
 
-use super::show::{digits, sections};
+use super::show::digits;
 use super::{Arguments, Format, about, read_text};
 use crate::render::printable;
+use crate::render::words::sections;
 use crate::{Error, print, print_json};
 
 #[derive(Serialize)]

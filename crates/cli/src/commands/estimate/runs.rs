@@ -7,9 +7,10 @@ use closeranks_cost::runs::{self, Run, Score};
 use closeranks_traces::table::{self, Row, Table as Rows};
 use serde::Serialize;
 
-use super::show::{cells, digits, seconds, sections};
+use super::show::{digits, seconds};
 use super::{Arguments, Format, about, warn};
-use crate::render::{Table, printable};
+use crate::render::words::sections;
+use crate::render::{Table, plain, printable};
 use crate::{Error, print, print_json};
 
 #[derive(Serialize)]
@@ -144,7 +145,7 @@ fn text(report: &Report<'_>) -> String {
         let mut table = Table::new(&["SOURCE", "RUNS", "MEDIAN ERROR", "90TH PERCENTILE", "PAIRS", "IN ORDER"]);
         let percent = |share: f64| format!("{:.1}%", share * 100.0);
         for score in scores {
-            table.row(cells([
+            table.row(plain([
                 score.source.map_or("(all)".into(), printable),
                 score.measured.to_string(),
                 percent(score.median_error),
@@ -160,7 +161,7 @@ fn text(report: &Report<'_>) -> String {
         let mut table = Table::new(&["RUN", "PREDICTED", "MEASURED", "ERROR"]);
         for run in &report.runs {
             let error = run.error.map_or("-".into(), |error| format!("{:+.1}%", error * 100.0));
-            table.row(cells([
+            table.row(plain([
                 printable(run.id),
                 seconds(run.step_s),
                 run.measured_s.map_or("-".into(), seconds),

@@ -1,9 +1,8 @@
 //! A job's estimate as text, and the numbers in it.
 
-use anstyle::Style;
-
 use super::job::Report;
-use crate::render::{BOLD, DIM, Table, printable};
+use crate::render::words::sections;
+use crate::render::{BOLD, DIM, Table, plain, printable};
 
 pub fn job(report: &Report) -> String {
     let model = &report.model;
@@ -51,7 +50,7 @@ pub fn job(report: &Report) -> String {
         "SLOWDOWN",
     ]);
     for placement in &report.placements {
-        steps.row(cells([
+        steps.row(plain([
             printable(&placement.name),
             seconds(placement.compute_s),
             seconds(placement.traffic.iter().map(|traffic| traffic.exposed_s).sum()),
@@ -62,7 +61,7 @@ pub fn job(report: &Report) -> String {
             digits(placement.tokens_s_gpu, 3),
         ]));
         for (at, traffic) in placement.traffic.iter().enumerate() {
-            kinds.row(cells([
+            kinds.row(plain([
                 if at == 0 { printable(&placement.name) } else { String::new() },
                 traffic.kind.into(),
                 traffic.within.clone(),
@@ -79,18 +78,10 @@ pub fn job(report: &Report) -> String {
     }
     let mut transfers = Table::new(&["KV CACHE TO A DECODER WITHIN", "SENT", "TIME"]);
     for transfer in &report.kv_transfers {
-        transfers.row(cells([transfer.within.clone(), bytes(transfer.bytes), seconds(transfer.seconds)]));
+        transfers.row(plain([transfer.within.clone(), bytes(transfer.bytes), seconds(transfer.seconds)]));
     }
     let note = format!("{DIM}These are predictions. SENT is per GPU; EXPOSED is what compute does not hide.{DIM:#}\n");
     sections([heading, steps.to_string(), kinds.to_string(), transfers.to_string(), note])
-}
-
-pub fn sections(sections: impl IntoIterator<Item = String>) -> String {
-    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
-}
-
-pub fn cells<const COLUMNS: usize>(texts: [String; COLUMNS]) -> [(String, Style); COLUMNS] {
-    texts.map(|text| (text, Style::new()))
 }
 
 pub fn bytes(bytes: f64) -> String {

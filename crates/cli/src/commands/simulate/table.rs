@@ -1,9 +1,8 @@
 //! The table that compares the policies.
 
-use anstyle::Style;
 use closeranks_sim::Metrics;
 
-use crate::render::Table;
+use crate::render::{Table, plain};
 
 pub struct Column {
     pub heading: &'static str,
@@ -54,7 +53,7 @@ pub fn text(runs: &[Metrics], wanted: impl Fn(&str) -> bool) -> String {
             .map(|column| if column.is_shown(runs) && wanted(column.heading) { cell(&column) } else { String::new() })
     };
     let mut table = Table::new(&row(&|column| column.heading.to_uppercase()).each_ref().map(String::as_str));
-    runs.iter().for_each(|run| table.row(row(&|column| (column.cell)(run)).map(|cell| (cell, Style::new()))));
+    runs.iter().for_each(|run| table.row(plain(row(&|column| (column.cell)(run)))));
     table.to_string()
 }
 

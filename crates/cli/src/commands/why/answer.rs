@@ -209,7 +209,7 @@ impl Answer {
 
     /// It could start, and has not.
     fn explain_delay(&mut self, survey: &Survey, gang: &Gang, is_live: bool) {
-        let spread = crate::render::why::place(&survey.world().spread(gang));
+        let spread = crate::render::words::place(&survey.world().spread(gang));
         let pods = counted(survey.placeable(&gang.id) as u64, "pod");
         let reason = format!("Nothing keeps it waiting: closeranks would give {pods} nodes now ({spread}).");
         self.set_reason(reason, Some("not_placed_yet".into()));

@@ -8,7 +8,8 @@ use closeranks_engine::text::{clock_time, counted};
 use closeranks_engine::{DEFAULT_QUEUE, DEFAULT_QUEUE_ALIAS, GangId, Name, Prediction, World};
 use unicode_width::UnicodeWidthStr;
 
-use super::{BOLD, ERROR, Table, WARNING, printable, width};
+use super::words::{place, sections};
+use super::{BOLD, ERROR, Table, WARNING, plain, printable, width};
 use crate::report::{Report, State, Workload};
 
 const KEYS: &str = "ABCDEFGHIJKLMNOPQRSTUVWYZ0123456789";
@@ -39,14 +40,13 @@ pub fn text(report: &Report, world: &World, default: Option<Name>, members_are: 
     let has_nodes = |workload: &Workload| workload.members.iter().any(|member| member.node.is_some());
     let keyed: Vec<_> = listed.map(|workload| (workload, has_nodes(workload).then(|| keys.next()).flatten())).collect();
 
-    let mut sections = vec![overview(&keyed, members_are), map::draw(world, default, &keyed, wide)];
-    sections.extend(wide.then(|| members(&keyed)));
-    sections.extend([sharing::queues(report), sharing::losses(report), sharing::moves(report, wide)]);
-    sections.extend([sharing::evictions(report, wide), sharing::reservations(report)]);
-    sections.extend(keyed.iter().map(|(workload, _)| explanation(workload)));
-    sections.push(summary(report));
-    sections.retain(|section| !section.is_empty());
-    sections.join("\n")
+    let mut parts = vec![overview(&keyed, members_are), map::draw(world, default, &keyed, wide)];
+    parts.extend(wide.then(|| members(&keyed)));
+    parts.extend([sharing::queues(report), sharing::losses(report), sharing::moves(report, wide)]);
+    parts.extend([sharing::evictions(report, wide), sharing::reservations(report)]);
+    parts.extend(keyed.iter().map(|(workload, _)| explanation(workload)));
+    parts.push(summary(report));
+    sections(parts)
 }
 
 fn title(workload: &Workload) -> String {
@@ -85,7 +85,7 @@ fn overview(keyed: &[(&Workload, Option<Key>)], members_are: &str) -> String {
             (format!("{}/{}", bound.count(), workload.members.len()), Style::new()),
             (gpus.to_string(), Style::new()),
             (workload.predicted.map_or(String::new(), slowdown), Style::new()),
-            (place(workload), Style::new()),
+            (printable(&place(&workload.spread)), Style::new()),
         ]);
     }
     table.to_string()
@@ -102,20 +102,13 @@ fn add_gpus(sum: u64, member: &crate::report::Member) -> u64 {
     sum.saturating_add(member.accelerators)
 }
 
-/// The narrowest domain that holds it all, and how far it spreads within.
-fn place(workload: &Workload) -> String {
-    let levels: Vec<_> = workload.spread.iter().filter(|level| !level.domains.is_empty()).collect();
-    let enclosing = levels.iter().rposition(|level| level.domains.len() == 1 && level.unlabelled == 0).unwrap_or(0);
-    printable(&levels[enclosing..].iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
-}
-
 fn members(keyed: &[(&Workload, Option<Key>)]) -> String {
     let mut table = Table::new(&["WORKLOAD", "RANK", "ROLE", "INDEX", "NODE"]);
     for (workload, _) in keyed.iter().filter(|(_, key)| key.is_some()) {
         for (rank, member) in workload.members.iter().enumerate() {
             let node = printable(member.node.as_deref().unwrap_or("-"));
             let cells = [title(workload), rank.to_string(), printable(&member.role), member.index.to_string(), node];
-            table.row(cells.map(|cell| (cell, Style::new())));
+            table.row(plain(cells));
         }
     }
     table.to_string()

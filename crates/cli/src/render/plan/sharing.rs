@@ -1,17 +1,12 @@
 //! Tables of a plan's queues, evictions and reservations.
 
-use anstyle::Style;
 use closeranks_engine::text::{clock_time, counted};
 use closeranks_engine::{Amounts, Few, is_accelerator};
 
 use super::gang_title;
 use crate::commands::survey::distinct;
-use crate::render::{ERROR, Table, printable};
+use crate::render::{ERROR, Table, plain, printable};
 use crate::report::{Eviction, Report};
-
-fn plain<const COLUMNS: usize>(cells: [String; COLUMNS]) -> [(String, Style); COLUMNS] {
-    cells.map(|cell| (cell, Style::new()))
-}
 
 /// Nothing unless the input has a Queue.
 pub(super) fn queues(report: &Report) -> String {
