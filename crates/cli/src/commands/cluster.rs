@@ -10,11 +10,12 @@ use closeranks_manifests::{Index, Kind, Object, Reader, Scope};
 use serde_json::Value;
 
 use super::needs::{Needs, listed};
-use super::plan::{read_files, warn};
+use super::plan::read_files;
 use super::serving::Serving;
 use super::settings::{self, duration};
 use super::snapshot::{Recorded, Replay};
 use crate::Error;
+use crate::render::warn;
 
 const HEADING: &str = "Cluster";
 /// The flags that mean nothing without a live cluster.
@@ -158,7 +159,7 @@ impl Login {
                 ));
             }
         }
-        warn(warnings);
+        warn(&warnings);
         Ok(reading)
     }
 }

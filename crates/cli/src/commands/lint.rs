@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 
 use super::cluster::{self, Access};
 use super::dry_run;
-use super::plan::{Format, warn};
-use crate::render::{BOLD, DIM, WARNING, complain, printable};
+use super::plan::Format;
+use crate::render::{BOLD, DIM, WARNING, complain, printable, warn};
 use crate::{Error, Verdict, print, print_json};
 
 #[derive(clap::Args)]
@@ -105,7 +105,7 @@ fn read_cluster(loader: &mut Loader, access: &Access) -> Result<HashMap<Name, St
         texts.insert(name.into(), text);
     })?;
     reading.require_whole()?;
-    warn(failures);
+    warn(&failures);
     Ok(texts)
 }
 

@@ -12,12 +12,9 @@ use closeranks_manifests::files::Loader;
 use super::cluster::{self, Access, Cluster};
 use super::snapshot::{Recorded, Replay};
 use super::{dry_run, settings, slurm};
-use crate::render::{self, WARNING, complain};
+use crate::render::{self, warn};
 use crate::report::Report;
 use crate::{Error, Verdict, print, print_json};
-
-/// More warnings than this are counted, not listed.
-const WARNINGS_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 #[command(mut_group("login", |flags| flags.requires("live")))]
@@ -133,7 +130,7 @@ type ReadPath<'a> = dyn Fn(&mut Loader, &Path) -> Result<(), closeranks_document
 pub fn read_files(loader: &mut Loader, files: &[PathBuf], read_path: &ReadPath) -> Result<(), Error> {
     let read = files.iter().try_for_each(|file| read_path(loader, file));
     let warnings = loader.warnings.iter().cloned().chain(loader.closing_warnings().filter(|_| read.is_ok()));
-    warn(warnings.map(|warning| warning.to_string()).collect());
+    warn(&Vec::from_iter(warnings.map(|warning| warning.to_string())));
     Ok(read?)
 }
 
@@ -157,7 +154,7 @@ fn present(report: &Report, mut loader: Loader, display: &Display) -> Result<Ver
         let place = workload.source.as_ref().map_or(String::new(), |source| format!("{source}: "));
         workload.warnings.iter().map(move |warning| render::printable(&format!("{place}{}: {warning}", workload.id)))
     });
-    warn(report.warnings.iter().cloned().chain(warnings).collect());
+    warn(&Vec::from_iter(report.warnings.iter().cloned().chain(warnings)));
     match display.output {
         Format::Json => print_json(report)?,
         format => {
@@ -168,11 +165,4 @@ fn present(report: &Report, mut loader: Loader, display: &Display) -> Result<Ver
     // The process is about to end, and freeing a large cluster piece by piece would only delay that.
     std::mem::forget(loader);
     Ok(if report.workloads.iter().any(|workload| workload.state.is_stuck()) { Verdict::Found } else { Verdict::Fine })
-}
-
-pub fn warn(warnings: Vec<String>) {
-    warnings.iter().take(WARNINGS_SHOWN).for_each(|warning| complain(WARNING, "warning", warning));
-    if warnings.len() > WARNINGS_SHOWN {
-        complain(WARNING, "warning", &format!("and {} more", warnings.len() - WARNINGS_SHOWN));
-    }
 }

@@ -25,11 +25,28 @@ pub const DIM: Style = Style::new().dimmed();
 const LONGEST_WORD: usize = 400;
 const LONGEST_TEXT: usize = 4000;
 const LINES_SHOWN: usize = 20;
+/// More warnings or notes than this are counted, not listed.
+const MESSAGES_SHOWN: usize = 20;
 
 /// Writes "warning: …" or "error: …" to standard error. Nothing can be done if that fails.
 pub fn complain(style: Style, word: &str, message: &dyn Display) {
     let lines: Vec<_> = message.to_string().lines().take(LINES_SHOWN).map(printable).collect();
     let _ = writeln!(anstream::stderr(), "{style}{word}:{style:#} {}", lines.join("\n"));
+}
+
+pub fn warn(warnings: &[String]) {
+    complain_of_first(WARNING, "warning", warnings);
+}
+
+pub fn tell(notes: &[String]) {
+    complain_of_first(BOLD, "note", notes);
+}
+
+fn complain_of_first(style: Style, word: &str, messages: &[String]) {
+    messages.iter().take(MESSAGES_SHOWN).for_each(|message| complain(style, word, message));
+    if messages.len() > MESSAGES_SHOWN {
+        complain(style, word, &format!("and {} more", messages.len() - MESSAGES_SHOWN));
+    }
 }
 
 /// Users' text, with the control characters that could drive a terminal escaped, and cut if it would flood one.

@@ -5,9 +5,10 @@ use closeranks_fabric::hostlist;
 use closeranks_slurm::{Action, Mode, Options, TOPOLOGY, decide, words};
 
 use super::{Partition, Steering};
-use crate::commands::plan::{Format, warn};
+use crate::commands::plan::Format;
+use crate::render::{self, warn};
 use crate::report::{Report, State};
-use crate::{Error, Verdict, print, print_json, render};
+use crate::{Error, Verdict, print, print_json};
 
 pub fn run(flags: (&Partition, &Steering), settings: Settings, now: Millis, format: Format) -> Result<Verdict, Error> {
     let options = Options { settings, ..flags.1.options(flags.0)? };
@@ -30,7 +31,7 @@ pub fn run(flags: (&Partition, &Steering), settings: Settings, now: Millis, form
         }
         _ => None,
     }));
-    warn(report.warnings.clone());
+    warn(&report.warnings);
     match format {
         Format::Json => print_json(&report)?,
         format => print(&render::plan::text(

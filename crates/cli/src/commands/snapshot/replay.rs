@@ -13,9 +13,9 @@ use super::{File, KIND, Recorded, VERSION};
 use crate::Error;
 use crate::commands::cluster::{Access, Cluster, Reading, read_object};
 use crate::commands::needs::listed;
-use crate::commands::plan::warn;
 use crate::commands::serving::Serving;
 use crate::commands::settings;
+use crate::render::warn;
 
 /// How much of a file is searched for the mark of a snapshot.
 const OPENING: u64 = 4096;
@@ -103,7 +103,7 @@ impl Cluster for Replay {
             let missing = printable(&listed(self.file.missing.clone()));
             warnings.push(format!("the snapshot lacks {missing}, so the answer may differ from the scheduler's"));
         }
-        warn(warnings);
+        warn(&warnings);
         Ok(Reading::whole(namespace.unwrap_or(&self.file.namespace)))
     }
 }

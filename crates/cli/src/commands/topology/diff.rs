@@ -6,11 +6,11 @@ use closeranks_engine::text::counted;
 use closeranks_fabric::diff::{self, Cover, Difference};
 use closeranks_fabric::{Fabric, Format as Kind, Source};
 
-use super::sources::{Sources, is_piped, tell};
+use super::sources::{Sources, is_piped};
 use crate::commands::cluster::Login;
 use crate::commands::plan::Format;
 use crate::render::words::{cell, few};
-use crate::render::{Table, WARNING};
+use crate::render::{Table, WARNING, tell};
 use crate::{Error, Verdict, print, print_json};
 
 /// Of each kind.

@@ -7,8 +7,9 @@ use closeranks_fabric::write::slurm::{Layout, Plugin};
 use closeranks_fabric::write::{graphviz, kubernetes};
 use serde_json::json;
 
-use super::sources::{Sources, tell};
+use super::sources::Sources;
 use crate::commands::cluster::Login;
+use crate::render::tell;
 use crate::{Error, Verdict, print, print_json};
 
 #[derive(clap::Args)]

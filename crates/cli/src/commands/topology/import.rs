@@ -3,10 +3,11 @@
 use closeranks_fabric::{Fabric, Host, Source, Survey};
 use serde::Serialize;
 
-use super::sources::{Sources, tell};
+use super::sources::Sources;
 use crate::commands::cluster::Login;
 use crate::commands::plan::Format;
-use crate::{Error, Verdict, print, print_json, render};
+use crate::render::{self, tell};
+use crate::{Error, Verdict, print, print_json};
 
 #[derive(clap::Args)]
 #[group(id = "import")]

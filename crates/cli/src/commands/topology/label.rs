@@ -13,11 +13,11 @@ use closeranks_manifests::Kind;
 use serde::Serialize;
 use serde_json::json;
 
-use super::sources::{Sources, list, tell};
+use super::sources::{Sources, list};
 use crate::commands::cluster::Login;
 use crate::commands::plan::Format;
 use crate::render::words::{cell, few};
-use crate::render::{BOLD, Table, complain};
+use crate::render::{BOLD, Table, complain, tell};
 use crate::{Error, Verdict, print, print_json};
 
 #[derive(clap::Args)]

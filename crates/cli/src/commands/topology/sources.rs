@@ -14,11 +14,8 @@ use closeranks_manifests::Kind;
 use closeranks_manifests::policies::PolicyKind;
 
 use crate::Error;
+use crate::render::tell;
 use crate::render::words::few;
-use crate::render::{BOLD, complain};
-
-/// More notes than this are counted, not listed.
-const NOTES_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Sources {
@@ -180,11 +177,4 @@ pub fn list(cluster: &Cluster, kind: Kind, nodes: &mut Nodes) -> Result<(), Erro
         Err(why) => failure = Some(format!("a {} of the cluster cannot be read: {why}", kind.name())),
     })?;
     failure.map_or(Ok(()), |why| Err(Error::Usage(why)))
-}
-
-pub fn tell(notes: &[String]) {
-    notes.iter().take(NOTES_SHOWN).for_each(|note| complain(BOLD, "note", note));
-    if notes.len() > NOTES_SHOWN {
-        complain(BOLD, "note", &format!("and {} more", notes.len() - NOTES_SHOWN));
-    }
 }
