@@ -1,6 +1,6 @@
 //! The flags that name a cluster or a dump of one, and reading it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use closeranks_engine::Millis;
@@ -10,7 +10,6 @@ use closeranks_manifests::{Index, Kind, Object, Reader, Scope};
 use serde_json::Value;
 
 use super::needs::{Needs, listed};
-use super::plan::read_files;
 use super::serving::Serving;
 use super::settings::{self, duration};
 use super::snapshot::{Recorded, Replay};
@@ -110,6 +109,16 @@ impl Cluster for Access {
     fn read(&self, namespace: Option<&str>, each: &mut dyn FnMut(Object, &str)) -> Result<Reading, Error> {
         Access::read(self, namespace, each)
     }
+}
+
+type ReadPath<'a> = dyn Fn(&mut Loader, &Path) -> Result<(), closeranks_documents::Error> + 'a;
+
+/// Prints the warnings too, even if a file cannot be read.
+pub fn read_files(loader: &mut Loader, files: &[PathBuf], read_path: &ReadPath) -> Result<(), Error> {
+    let read = files.iter().try_for_each(|file| read_path(loader, file));
+    let warnings = loader.warnings.iter().cloned().chain(loader.closing_warnings().filter(|_| read.is_ok()));
+    warn(&Vec::from_iter(warnings.map(|warning| warning.to_string())));
+    Ok(read?)
 }
 
 pub fn read_object(reader: &mut Reader, kind: Kind, json: &str, warnings: &mut Vec<String>) -> Option<Object> {

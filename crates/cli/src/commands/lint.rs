@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::cluster::{self, Access};
 use super::dry_run;
-use super::plan::Format;
+use super::format::Format;
 use crate::render::{BOLD, DIM, WARNING, complain, printable, warn};
 use crate::{Error, Verdict, print, print_json};
 

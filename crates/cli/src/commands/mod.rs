@@ -8,6 +8,7 @@ pub mod crds;
 pub mod demo;
 mod dry_run;
 pub mod estimate;
+mod format;
 pub mod lint;
 mod logging;
 mod needs;

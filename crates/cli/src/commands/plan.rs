@@ -1,15 +1,14 @@
 //! `closeranks plan`.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use clap::ValueEnum;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use closeranks_engine::GangId;
 use closeranks_manifests::Index;
 use closeranks_manifests::files::Loader;
 
-use super::cluster::{self, Access, Cluster};
+use super::cluster::{self, Access, Cluster, read_files};
+use super::format::Format;
 use super::snapshot::{Recorded, Replay};
 use super::{dry_run, settings, slurm};
 use crate::render::{self, warn};
@@ -61,22 +60,6 @@ pub struct Display {
     pub output: Format,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    /// A table, a map of the racks, and reasons
-    Text,
-    /// The same, with every member's node and every rack
-    Wide,
-    Json,
-}
-
-impl Format {
-    /// The values without their help, which describes `plan`.
-    pub fn bare() -> impl TypedValueParser<Value = Format> {
-        PossibleValuesParser::new(["text", "wide", "json"]).try_map(|word| Format::from_str(&word, false))
-    }
-}
-
 pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     let Arguments { access, display, namespace, sharing, .. } = arguments;
     let (replay, files) = Replay::among(&arguments.files, access, sharing)?;
@@ -122,16 +105,6 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     let mut report = Report::make(&mut loader);
     narrow(&mut report, &loader);
     present(&report, loader, display)
-}
-
-type ReadPath<'a> = dyn Fn(&mut Loader, &Path) -> Result<(), closeranks_documents::Error> + 'a;
-
-/// Prints the warnings too, even if a file cannot be read.
-pub fn read_files(loader: &mut Loader, files: &[PathBuf], read_path: &ReadPath) -> Result<(), Error> {
-    let read = files.iter().try_for_each(|file| read_path(loader, file));
-    let warnings = loader.warnings.iter().cloned().chain(loader.closing_warnings().filter(|_| read.is_ok()));
-    warn(&Vec::from_iter(warnings.map(|warning| warning.to_string())));
-    Ok(read?)
 }
 
 /// Keeps the files' workloads and their victims. Files with no workload, such as a changed Queue, are about all.

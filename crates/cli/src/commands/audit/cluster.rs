@@ -13,7 +13,7 @@ use closeranks_manifests::{Index, Scope};
 use super::Arguments;
 use super::jobs::gpus;
 use crate::Error;
-use crate::commands::plan::read_files;
+use crate::commands::cluster::read_files;
 
 /// The owners whose pods are known to work each by itself. A Job's are alone only in a work queue.
 const OF_LONE_PODS: [&str; 3] = ["ReplicaSet", "DaemonSet", "Job"];

@@ -19,8 +19,8 @@ use serde::Serialize;
 
 use self::hosts::Hosts;
 use super::cluster::Login;
+use super::format::Format;
 use super::output::Output;
-use super::plan::Format;
 use super::slurm;
 use super::survey::Time;
 use crate::{Error, Verdict, print, print_json};

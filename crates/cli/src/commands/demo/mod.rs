@@ -10,7 +10,8 @@ use closeranks_manifests::files::Loader;
 use closeranks_sim::{Metrics, Policy, Scenario, replay};
 use serde::Serialize;
 
-use super::plan::{self, Display, Format};
+use super::format::Format;
+use super::plan::{self, Display};
 use super::simulate::table;
 use crate::render::{BOLD, DIM};
 use crate::report::Report;

@@ -5,7 +5,7 @@ use closeranks_fabric::hostlist;
 use closeranks_slurm::{Action, Mode, Options, TOPOLOGY, decide, words};
 
 use super::{Partition, Steering};
-use crate::commands::plan::Format;
+use crate::commands::format::Format;
 use crate::render::{self, warn};
 use crate::report::{Report, State};
 use crate::{Error, Verdict, print, print_json};

@@ -4,7 +4,7 @@ use closeranks_fabric::hostlist;
 use closeranks_slurm::{JobState, MARK, Note, Stage};
 use serde_json::json;
 
-use crate::commands::plan::Format;
+use crate::commands::format::Format;
 use crate::render::BOLD;
 use crate::render::words::hanging;
 use crate::{Error, Verdict, print, print_json};

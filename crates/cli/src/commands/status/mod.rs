@@ -5,7 +5,7 @@ pub mod racks;
 
 use self::overview::Overview;
 use super::cluster::{self, Loaded, Source};
-use super::plan::Format;
+use super::format::Format;
 use super::survey::Survey;
 use crate::{Error, Verdict, print, print_json, render};
 

@@ -8,7 +8,7 @@ use closeranks_fabric::{Fabric, Format as Kind, Source};
 
 use super::sources::{Sources, is_piped};
 use crate::commands::cluster::Login;
-use crate::commands::plan::Format;
+use crate::commands::format::Format;
 use crate::render::words::{cell, few};
 use crate::render::{Table, WARNING, tell};
 use crate::{Error, Verdict, print, print_json};

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::sources::Sources;
 use crate::commands::cluster::Login;
-use crate::commands::plan::Format;
+use crate::commands::format::Format;
 use crate::render::{self, tell};
 use crate::{Error, Verdict, print, print_json};
 

@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::sources::{Sources, list};
 use crate::commands::cluster::Login;
-use crate::commands::plan::Format;
+use crate::commands::format::Format;
 use crate::render::words::{cell, few};
 use crate::render::{BOLD, Table, complain, tell};
 use crate::{Error, Verdict, print, print_json};

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::sources::{Sources, is_piped};
 use crate::commands::cluster::Access;
-use crate::commands::plan::Format;
+use crate::commands::format::Format;
 use crate::commands::status::racks::{Census, Counts, NodeState};
 use crate::render::fabric::States;
 use crate::{Error, Verdict, print, print_json, render};

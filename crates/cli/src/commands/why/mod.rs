@@ -14,7 +14,7 @@ use self::answer::Answer;
 use self::find::{Found, Query};
 use self::recorded::Disruptions;
 use super::cluster::{self, Loaded, Source};
-use super::plan::Format;
+use super::format::Format;
 use super::slurm;
 use super::survey::Survey;
 use crate::{Error, Verdict, print, print_json, render};
