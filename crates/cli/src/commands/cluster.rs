@@ -78,17 +78,6 @@ pub struct Reading {
     needs: Needs,
 }
 
-impl Access {
-    pub fn scope(&self) -> Scope {
-        self.serving.scope()
-    }
-
-    /// Hands over each object, with the JSON that it was read from.
-    pub fn read(&self, namespace: Option<&str>, each: &mut dyn FnMut(Object, &str)) -> Result<Reading, Error> {
-        self.login.read(self.scope(), namespace, each)
-    }
-}
-
 /// A live cluster, or a snapshot of one.
 pub trait Cluster {
     fn serving(&self) -> &Serving;
@@ -107,7 +96,7 @@ impl Cluster for Access {
     }
 
     fn read(&self, namespace: Option<&str>, each: &mut dyn FnMut(Object, &str)) -> Result<Reading, Error> {
-        Access::read(self, namespace, each)
+        self.login.read(self.scope(), namespace, each)
     }
 }
 

@@ -13,7 +13,7 @@ use closeranks_manifests::lint::{self, Code, Finding, Notes};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::cluster::{self, Access};
+use super::cluster::{self, Access, Cluster};
 use super::dry_run;
 use super::format::Format;
 use crate::render::{BOLD, DIM, WARNING, complain, printable, warn};

@@ -11,7 +11,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 pub use self::flags::Recorded;
 pub use self::replay::Replay;
-use super::cluster::{self, Access};
+use super::cluster::{self, Access, Cluster};
 use super::settings;
 use crate::{Error, Verdict, print_json};
 

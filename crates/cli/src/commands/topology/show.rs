@@ -10,7 +10,7 @@ use closeranks_manifests::files::Loader;
 use serde_json::{Value, json};
 
 use super::sources::{Sources, is_piped};
-use crate::commands::cluster::Access;
+use crate::commands::cluster::{Access, Cluster};
 use crate::commands::format::Format;
 use crate::commands::status::racks::{Census, Counts, NodeState};
 use crate::render::fabric::States;
