@@ -10,8 +10,8 @@ use closeranks_manifests::{Index, Kind};
 use serde_json::Value;
 
 use super::cluster::{Cluster, scheduler_of};
-use super::survey::Time;
 use crate::Error;
+use crate::report::Time;
 
 /// Reads the cluster into `loader`, and returns what its scheduler knows and the namespace for objects that name none.
 pub fn read_cluster<'a>(

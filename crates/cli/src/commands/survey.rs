@@ -12,7 +12,7 @@ use closeranks_engine::{
 use closeranks_manifests::Index;
 use serde::{Serialize, Serializer};
 
-use crate::report::gpu_hours;
+use crate::report::{Who, gpu_hours};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -282,24 +282,4 @@ pub struct Victim {
     pub to: Vec<Name>,
     /// Known only until the scheduler has begun.
     pub lost_gpu_hours: Option<f64>,
-}
-
-/// A gang, as JSON names it.
-#[derive(Clone)]
-pub struct Who(pub GangId);
-
-impl Serialize for Who {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map([("kind", &self.0.kind), ("namespace", &self.0.namespace), ("name", &self.0.name)])
-    }
-}
-
-/// In JSON, RFC 3339 in whole seconds; null if it is beyond the calendar.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Time(pub Millis);
-
-impl Serialize for Time {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        jiff::Timestamp::from_millisecond(self.0).ok().map(|time| format!("{time:.0}")).serialize(serializer)
-    }
 }

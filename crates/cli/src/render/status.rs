@@ -12,7 +12,8 @@ use super::words::{cell, few, hanging, name, relative, sections, span, title};
 use super::{BOLD, DIM, ERROR, Table, printable};
 use crate::commands::status::overview::{Overview, Queue, Waiting};
 use crate::commands::status::racks::{Counts, NodeState, Rack};
-use crate::commands::survey::{Reserved, State, Time};
+use crate::commands::survey::{Reserved, State};
+use crate::report::Time;
 
 /// With more racks, they are summed by the narrowest level that has no more domains than this.
 const DOMAINS_SHOWN: usize = 32;

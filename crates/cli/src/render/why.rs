@@ -5,10 +5,10 @@ use closeranks_engine::text::counted;
 
 use super::words::{cell, few, hanging, indented, moment, place, relative, sections, span, title};
 use super::{BOLD, DIM, ERROR, Table, WARNING, printable};
-use crate::commands::survey::{Reserved, Room, State, Time, Victim};
+use crate::commands::survey::{Reserved, Room, State, Victim};
 use crate::commands::why::answer::{Answer, Eviction, Terms};
 use crate::commands::why::changes::Effect;
-use crate::report::Repair;
+use crate::report::{Repair, Time};
 
 const NAMES_SHOWN: usize = 4;
 const OBSTACLES_SHOWN: usize = 12;

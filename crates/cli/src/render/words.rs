@@ -6,7 +6,7 @@ use closeranks_engine::{GangId, Millis, Spread};
 use unicode_width::UnicodeWidthStr;
 
 use super::{printable, width};
-use crate::commands::survey::{Time, Who};
+use crate::report::{Time, Who};
 
 /// "45s", "12m", "3h05m", "2d4h".
 pub fn span(millis: Millis) -> String {

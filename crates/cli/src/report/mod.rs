@@ -2,6 +2,7 @@
 
 mod repair;
 mod sharing;
+mod values;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -11,6 +12,7 @@ use serde::{Serialize, Serializer};
 
 pub use self::repair::Repair;
 pub use self::sharing::{Eviction, Queue, Reservation, gpu_hours};
+pub use self::values::{Time, Who, predicted};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -128,7 +130,8 @@ impl Report {
     }
 }
 
-fn is_over(gang: &Gang) -> bool {
+/// Whether all its members have finished, and nothing is wrong with it.
+pub fn is_over(gang: &Gang) -> bool {
     gang.blocked.is_none() && gang.members.iter().all(|member| member.state == MemberState::Finished)
 }
 
@@ -195,17 +198,4 @@ fn levels<S: Serializer>(spread: &[Spread], serializer: S) -> Result<S::Ok, S::E
     let levels =
         spread.iter().map(|s| Level { level: &s.level, domains: &s.domains, unlabelled_members: s.unlabelled });
     serializer.collect_seq(levels)
-}
-
-/// Seconds for a model that was only assumed would mislead, so they are left null.
-fn predicted<S: Serializer>(prediction: &Option<Prediction>, serializer: S) -> Result<S::Ok, S::Error> {
-    let fields = prediction.map(|prediction| {
-        let seconds = |seconds: f64| (!prediction.model_assumed).then_some(seconds);
-        serde_json::json!({
-            "slowdown": prediction.slowdown(),
-            "step_s": seconds(prediction.step_s),
-            "best_step_s": seconds(prediction.best_step_s),
-        })
-    });
-    fields.serialize(serializer)
 }

@@ -3,7 +3,8 @@
 use closeranks_engine::{Gang, MemberState, Name};
 use serde::Serialize;
 
-use crate::commands::survey::{Survey, Who, distinct};
+use super::Who;
+use crate::commands::survey::{Survey, distinct};
 
 #[derive(Serialize)]
 pub struct Repair {

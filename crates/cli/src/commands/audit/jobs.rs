@@ -7,7 +7,7 @@ use closeranks_engine::text::counted;
 use closeranks_engine::{Audited, GPU_PRODUCT_LABELS, Gang, Lie, Millis, Name, Whole, Work, World};
 use serde::Serialize;
 
-use crate::commands::survey::Time;
+use crate::report::Time;
 
 /// A job in as few domains as it needs is listed if the order of its ranks slows it by this factor.
 const NOTABLE: f64 = 1.05;

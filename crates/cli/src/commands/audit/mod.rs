@@ -22,7 +22,7 @@ use super::cluster::Login;
 use super::format::Format;
 use super::output::Output;
 use super::slurm;
-use super::survey::Time;
+use crate::report::Time;
 use crate::{Error, Verdict, print, print_json};
 
 #[derive(clap::Args)]

@@ -6,8 +6,8 @@ use closeranks_engine::{Gang, GangId, MemberState, Millis, Name, QueueReport, Re
 use serde::{Serialize, Serializer};
 
 use super::racks::{Census, Counts, Rack};
-use crate::commands::survey::{Reserved, Room, State, Survey, Time, Who, gpus, never_starts};
-use crate::report::Repair;
+use crate::commands::survey::{Reserved, Room, State, Survey, gpus, never_starts};
+use crate::report::{Repair, Time, Who};
 
 #[derive(Serialize)]
 pub struct Overview {

@@ -9,8 +9,8 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::changes::{self, Change};
-use crate::commands::survey::{Reserved, Room, State, Survey, Time, Who, distinct, gpus, never_starts};
-use crate::report::Repair;
+use crate::commands::survey::{Reserved, Room, State, Survey, distinct, gpus, never_starts};
+use crate::report::{Repair, Time, Who, predicted};
 
 #[derive(Serialize)]
 pub struct Answer {
@@ -368,13 +368,4 @@ fn protection(protection: &Protection) -> (&'static str, String) {
 fn levels<S: Serializer>(spread: &[Spread], serializer: S) -> Result<S::Ok, S::Error> {
     let level = |s: &Spread| json!({"level": s.level, "domains": s.domains, "unlabelled_members": s.unlabelled});
     serializer.collect_seq(spread.iter().map(level))
-}
-
-/// As in `plan`: seconds for a model that was only assumed would mislead, so they are left null.
-fn predicted<S: Serializer>(prediction: &Option<Prediction>, serializer: S) -> Result<S::Ok, S::Error> {
-    let fields = prediction.map(|p| {
-        let seconds = |seconds: f64| (!p.model_assumed).then_some(seconds);
-        json!({"slowdown": p.slowdown(), "step_s": seconds(p.step_s), "best_step_s": seconds(p.best_step_s)})
-    });
-    fields.serialize(serializer)
 }

@@ -10,7 +10,8 @@ use super::answer::{Answer, Pods};
 use super::changes::{Change, Effect};
 use super::find::Foreign;
 use crate::commands::cluster::Reading;
-use crate::commands::survey::{State, Time, distinct, gpus};
+use crate::commands::survey::{State, distinct, gpus};
+use crate::report::Time;
 
 const INVALID: [&str; 3] = ["unknown_level", "unknown_topology", "malformed"];
 

@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use closeranks_engine::{Assignment, Gang, GangId, MemberState, Millis, Name, Reason, Reservation, Spread, World};
+use closeranks_engine::{Assignment, Gang, GangId, Millis, Name, Reason, Reservation, Spread, World};
 use serde::Serialize;
 
 use super::Estimates;
 use super::floor::Floor;
 use crate::commands::survey::gpus;
 use crate::render::{printable, words};
+use crate::report::is_over;
 
 /// Reasons are long, so more gangs that have no nodes are only counted.
 const MOST_WAITING: usize = 500;
@@ -63,9 +64,6 @@ type Run = [usize; 3];
 impl Jobs {
     pub fn of(world: &World, floor: &Floor, estimates: &Estimates, now: Millis) -> Jobs {
         let reservations = HashMap::from_iter(world.reservations().map(|reservation| (&reservation.gang, reservation)));
-        let is_over = |gang: &Gang| {
-            gang.blocked.is_none() && gang.members.iter().all(|member| member.state == MemberState::Finished)
-        };
         let (placed, mut waiting): (Vec<_>, Vec<_>) =
             world.gangs().filter(|gang| !is_over(gang)).partition(|gang| gang.has_bound());
         let lister = Lister { world, floor, estimates, reservations, now };
