@@ -64,10 +64,7 @@ impl Overview {
         let (survey, world) = (&*survey, survey.world());
         let reservations: Vec<_> = world.reservations().cloned().map(Reserved).collect();
         let clearings: Vec<_> = world.clearings().map(|clearing| survey.room(clearing)).collect();
-        let reserved = world.reservations().flat_map(|held| &held.assignments).map(|assignment| &assignment.node);
-        let kept = reserved.chain(clearings.iter().flat_map(|room| &room.nodes));
-        let spares = name.iter().flat_map(|name| world.spares(name)).collect();
-        let census = Census { reserved: kept.collect(), spares, promised: survey.promised() };
+        let census = Census { promised: survey.promised(), ..Census::of(world, name.as_deref()) };
 
         let (mut levels, mut racks, mut total, mut warnings) = (Vec::new(), Vec::new(), Counts::default(), Vec::new());
         match name.and_then(|name| world.topology(&name).zip(world.domains(&name))) {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use closeranks_engine::{DomainView, Name, NodeView, Topology};
+use closeranks_engine::{DomainView, Name, NodeView, Topology, World};
 use serde::Serialize;
 
 /// Each node is in the first of these states that applies.
@@ -66,7 +66,18 @@ pub struct Census<'a> {
     pub promised: HashMap<&'a Name, u64>,
 }
 
-impl Census<'_> {
+impl<'a> Census<'a> {
+    /// Reservations and clearings keep nodes. The spares are those of `topology`.
+    pub fn of(world: &'a World, topology: Option<&str>) -> Self {
+        let reserved = world.reservations().flat_map(|reservation| &reservation.assignments);
+        let cleared = world.clearings().flat_map(|clearing| &clearing.placement.assignments);
+        Census {
+            reserved: reserved.chain(cleared).map(|assignment| &assignment.node).collect(),
+            spares: topology.iter().flat_map(|name| world.spares(name)).collect(),
+            promised: HashMap::new(),
+        }
+    }
+
     /// Nodes without GPUs are left out, and so are racks that have only those.
     pub fn racks(&self, topology: &Topology, root: DomainView) -> Vec<Rack> {
         let mut racks = Vec::new();

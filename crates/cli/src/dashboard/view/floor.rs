@@ -93,13 +93,7 @@ impl<'a> Floor<'a> {
 
     /// What each node is doing, counted as `status` counts it.
     pub fn nodes(&self, world: &World, topology: Option<&str>) -> Nodes {
-        let reserved = world.reservations().flat_map(|reservation| &reservation.assignments);
-        let cleared = world.clearings().flat_map(|clearing| &clearing.placement.assignments);
-        let census = Census {
-            reserved: reserved.chain(cleared).map(|assignment| &assignment.node).collect(),
-            spares: topology.iter().flat_map(|name| world.spares(name)).collect(),
-            promised: HashMap::new(),
-        };
+        let census = Census::of(world, topology);
         let mut nodes = Nodes { states: String::new(), used: Vec::new(), total: Counts::default() };
         for view in &self.nodes {
             let (state, counts) = census.of_node(view);
