@@ -10,9 +10,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use closeranks_engine::{Millis, Name};
 use closeranks_fabric::hostlist;
 
-use crate::picture::is_same_set;
-use crate::read::jobs;
-use crate::{Action, Error, Job, JobState, Note, Order, output};
+use crate::read::{is_same_set, jobs};
+use crate::{Action, Error, Job, JobState, Order, output};
 
 /// If the placer dies, a parked job starts after this long wherever Slurm puts it.
 pub(crate) const PARKED_FOR: Millis = 30 * 60_000;
@@ -62,7 +61,7 @@ pub(crate) fn carry_out<'o, 'a>(orders: &'o [Order<'a>], now: Millis) -> Result<
 /// Only what is not so already.
 fn changes(Order { job, action, note }: &Order, now: Millis) -> Vec<String> {
     let mut changes = Vec::from_iter((note.to_string() != job.admin_comment).then(|| format!("AdminComment={note}")));
-    let old = Note::read(&job.admin_comment).ok().flatten();
+    let old = job.note();
     let is_pinned = old.as_ref().is_some_and(|old| !job.required_nodes.is_empty() && !job.has_own_nodes(old));
     match action {
         Action::Tell | Action::Requeue => return changes,

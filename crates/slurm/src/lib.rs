@@ -20,11 +20,12 @@ pub use decide::{Action, Decision, Mode, Order, decide};
 pub use note::{Note, Stage};
 pub use picture::{Picture, TOPOLOGY};
 pub use placer::{Placer, hand_back};
-pub use programs::output;
 pub use read::{Job, JobState, Node, Site, Snapshot};
 pub use spares::Spares;
 
 use closeranks_engine::{Millis, Name, Settings};
+
+use programs::output;
 
 /// What a job's comment begins with if the job is for closeranks.
 pub const MARK: &str = "closeranks:";

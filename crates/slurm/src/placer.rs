@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use closeranks_engine::Millis;
 
 use crate::read::{Site, Snapshot};
-use crate::{Action, Error, Job, JobState, Mode, Note, Options, Order, Stage, act, decide, spares};
+use crate::{Action, Error, Job, JobState, Mode, Options, Order, Stage, act, decide, spares};
 
 /// How often the settings, the topology and the arrays' throttles are read again.
 const REREAD: Millis = 60_000;
@@ -85,7 +85,7 @@ pub fn hand_back(site: &Site, now: Millis) -> Result<[usize; 3], Error> {
     let orders = decide::hand_back(site, &snapshot);
     let done = act::carry_out(&orders, now)?.len();
     let is_pinned = |job: &&Job| {
-        let note = Note::read(&job.admin_comment).ok().flatten().filter(|note| note.partition == site.partition);
+        let note = job.note().filter(|note| note.partition == site.partition);
         job.state == JobState::Running && note.is_some_and(|note| note.stage != Stage::Left)
     };
     Ok([done, orders.len() - done, snapshot.jobs.iter().filter(is_pinned).count()])

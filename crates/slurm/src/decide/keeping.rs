@@ -6,7 +6,8 @@ use closeranks_engine::{Disruption, MemberState, Millis, Name, Plan, Settings, c
 use closeranks_fabric::hostlist;
 
 use super::{Action, Case, Decider, Order};
-use crate::picture::{gang_id, is_same_set, open_spares, resized};
+use crate::picture::{gang_id, open_spares, resized};
+use crate::read::is_same_set;
 use crate::{JobState, Note, Stage};
 
 const HOUR: Millis = 3_600_000;

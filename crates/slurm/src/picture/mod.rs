@@ -80,8 +80,7 @@ impl<'a> Picture<'a> {
         for job in self.snapshot.jobs.iter().filter(|job| job.state == JobState::Running) {
             let nodes = Vec::from_iter(job.nodes.iter().filter(|node| rest.contains_key(node)).cloned());
             let rules = Rules::read(&job.comment).unwrap_or_default();
-            let planned = crate::Note::read(&job.admin_comment).ok().flatten().map(|note| note.nodes);
-            let nodes = planned.filter(|planned| is_same_set(planned, &nodes)).unwrap_or(nodes);
+            let nodes = job.in_planned_order(&nodes).unwrap_or(nodes);
             let size = job.nodes.len() as u32;
             let mut gang = self.gang(job, &rules, (size, size));
             gang.members.truncate(nodes.len());
@@ -141,8 +140,4 @@ impl<'a> Picture<'a> {
             shape.filter.selects(node, &view.node.labels) && shape.requests.real().all(fits)
         })
     }
-}
-
-pub(crate) fn is_same_set(a: &[Name], b: &[Name]) -> bool {
-    BTreeSet::from_iter(a) == BTreeSet::from_iter(b)
 }

@@ -6,7 +6,7 @@ use closeranks_engine::{Millis, Name, Resources};
 use rustc_hash::FxHashMap;
 
 use super::fields::set;
-use super::{gres, names, seconds, span};
+use super::{gres, is_same_set, names, seconds, span};
 use crate::words::clipped;
 use crate::{Error, MARK, Note, Stage, output};
 
@@ -122,6 +122,16 @@ pub struct Wants {
 }
 
 impl Job {
+    /// `None` if it has none, or one that cannot be read.
+    pub(crate) fn note(&self) -> Option<Note> {
+        Note::read(&self.admin_comment).ok().flatten()
+    }
+
+    /// `nodes` in the order of ranks, if they are the ones that closeranks chose.
+    pub fn in_planned_order(&self, nodes: &[Name]) -> Option<Vec<Name>> {
+        self.note().map(|note| note.nodes).filter(|planned| is_same_set(planned, nodes))
+    }
+
     /// Whether its node list is its owner's, and not what closeranks gave it.
     pub(crate) fn has_own_nodes(&self, note: &Note) -> bool {
         let was_given = note.stage == Stage::Released || (self.restarts > 0 && self.admin_comment.contains(MARK));

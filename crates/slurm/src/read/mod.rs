@@ -6,7 +6,7 @@ pub mod jobs;
 pub mod nodes;
 mod site;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use closeranks_engine::{Millis, Name};
 use closeranks_fabric::hostlist;
@@ -83,6 +83,10 @@ fn reservations() -> Result<Vec<Reservation>, Error> {
 
 pub(crate) fn names(list: &str) -> Result<Vec<Name>, String> {
     Ok(hostlist::expand(list)?.into_iter().map(Name::from).collect())
+}
+
+pub(crate) fn is_same_set(a: &[Name], b: &[Name]) -> bool {
+    BTreeSet::from_iter(a) == BTreeSet::from_iter(b)
 }
 
 /// A time since the epoch.

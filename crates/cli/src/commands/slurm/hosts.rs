@@ -1,9 +1,6 @@
 //! `closeranks slurm hosts`.
 
-use std::collections::BTreeSet;
 use std::env;
-
-use closeranks_slurm::Note;
 
 use crate::render::{WARNING, complain};
 use crate::{Error, Verdict, print};
@@ -36,8 +33,7 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     if job.nodes.is_empty() {
         return Err(Error::Usage(format!("job {} has no nodes", job.id)));
     }
-    let planned = Note::read(&job.admin_comment).ok().flatten().map(|note| note.nodes);
-    let hosts = planned.filter(|it| BTreeSet::from_iter(it) == BTreeSet::from_iter(&job.nodes)).unwrap_or_else(|| {
+    let hosts = job.in_planned_order(&job.nodes).unwrap_or_else(|| {
         complain(WARNING, "warning", &"closeranks did not choose these nodes, so they are in Slurm's order");
         job.nodes.clone()
     });
