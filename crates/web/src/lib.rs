@@ -55,8 +55,6 @@ pub enum Chart {
 pub struct Axis {
     pub label: String,
     pub unit: Unit,
-    /// Values at or below zero are then drawn at the axis's start.
-    pub log: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

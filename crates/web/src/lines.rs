@@ -21,8 +21,8 @@ pub fn draw(title: &str, x: &Axis, y: &Axis, series: &[(String, Vec<Point>)], pa
     if all.clone().next().is_none() {
         return format!("<figure><figcaption>{title}</figcaption>{NO_DATA}</figure>\n");
     }
-    let across = Scale::new(x, all.clone().map(|point| point.0), false);
-    let up = Scale::new(y, all.map(|point| point.1), true);
+    let across = Scale::new(x.unit, all.clone().map(|point| point.0), false);
+    let up = Scale::new(y.unit, all.map(|point| point.1), true);
 
     let (mut legend, mut bands, mut lines) = (String::new(), String::new(), String::new());
     for (label, points) in series {
@@ -54,14 +54,10 @@ pub fn draw(title: &str, x: &Axis, y: &Axis, series: &[(String, Vec<Point>)], pa
          <svg role=\"img\" aria-label=\"{title}\">\n{}\
          <svg viewBox=\"0 0 {SIDE} {SIDE}\" preserveAspectRatio=\"none\">\n{bands}{lines}</svg></svg></div>\n\
          <p class=\"axis foot\">{averaged}<span>{}</span></p></figure>\n",
-        caption(y),
+        escaped(&y.label),
         grid(&across, &up),
-        caption(x),
+        escaped(&x.label),
     )
-}
-
-fn caption(axis: &Axis) -> String {
-    escaped(&axis.label) + if axis.log { " (log scale)" } else { "" }
 }
 
 fn grid(across: &Scale, up: &Scale) -> String {

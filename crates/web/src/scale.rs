@@ -1,17 +1,15 @@
 //! An axis: its range, and round values to mark on it.
 
+use crate::Unit;
 use crate::text::{TIME_UNITS, trimmed};
-use crate::{Axis, Unit};
 
 /// Larger values are not drawn, so that no difference or product of two overflows.
 const LARGEST: f64 = 1e30;
 const MOST_STEPS: f64 = 7.0;
-const MOST_DECADES: f64 = 9.0;
 const CLOCK_STEPS: [f64; 18] = [
     1.0, 2.0, 5.0, 10.0, 20.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1200.0, 1800.0, 3600.0, 7200.0, 14_400.0, 21_600.0,
     43_200.0, 86_400.0,
 ];
-const CLOCK_MARKS: [f64; 9] = [1.0, 10.0, 60.0, 600.0, 3600.0, 21_600.0, 86_400.0, 604_800.0, 2_592_000.0];
 
 pub fn is_drawn(value: f64) -> bool {
     value.abs() <= LARGEST
@@ -20,35 +18,13 @@ pub fn is_drawn(value: f64) -> bool {
 pub struct Scale {
     low: f64,
     high: f64,
-    log: bool,
     pub ticks: Vec<(f64, String)>,
 }
 
 impl Scale {
-    /// Covers `values`. With `round_off`, the axis ends on a mark.
-    pub fn new(axis: &Axis, values: impl Iterator<Item = f64> + Clone, round_off: bool) -> Scale {
-        let drawn = values.clone().filter(|&value| !axis.log || value > 0.0);
-        let (low, high) = drawn.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
-        let (low, high) = if low <= high { (low, high) } else { (1.0, 1.0) };
-        if !axis.log {
-            return Scale::linear(axis.unit, low, high, round_off);
-        }
-        let mut scale = Scale::logarithmic(axis.unit, low, high);
-        if values.into_iter().any(|value| value < scale.low)
-            && let Some((_, label)) = scale.ticks.first_mut()
-        {
-            label.insert_str(0, "≤ ");
-        }
-        scale
-    }
-
-    /// Where a value lies, from 0 to 1.
-    pub fn place(&self, value: f64) -> f64 {
-        let warp = |value: f64| if self.log { value.max(self.low).ln() } else { value };
-        ((warp(value) - warp(self.low)) / (warp(self.high) - warp(self.low))).clamp(0.0, 1.0)
-    }
-
-    fn linear(unit: Unit, low: f64, high: f64, round_off: bool) -> Scale {
+    /// Covers `values`, of which there is at least one. With `round_off`, the axis ends on a mark.
+    pub fn new(unit: Unit, values: impl Iterator<Item = f64>, round_off: bool) -> Scale {
+        let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
         // A ratio's natural floor is 1; anything else is compared with nothing.
         let low = low.min(if unit == Unit::Ratio && low >= 1.0 { 1.0 } else { 0.0 });
         let high = if high - low > 1e-9 * low.abs().max(1.0) { high } else { low + low.abs().max(1.0) };
@@ -64,28 +40,12 @@ impl Scale {
         let high = if round_off { last * step } else { high };
         let marks =
             (first as i64..=last as i64).map(|count| count as f64 * step).filter(|&mark| mark <= high * 1.000_001);
-        Scale {
-            low: first * step,
-            high,
-            log: false,
-            ticks: marks.map(|mark| (mark, label(mark, step, unit))).collect(),
-        }
+        Scale { low: first * step, high, ticks: marks.map(|mark| (mark, label(mark, step, unit))).collect() }
     }
 
-    fn logarithmic(unit: Unit, low: f64, high: f64) -> Scale {
-        // Beside waits of minutes, fractions of a second are no wait.
-        let floor = if unit == Unit::Seconds && high >= 60.0 { 1.0 } else { high / 10f64.powf(MOST_DECADES) };
-        let first = low.max(floor).max(1.0 / LARGEST).log10().floor();
-        let last = high.log10().ceil().max(first + 1.0);
-        let decades = (first as i32..=last as i32).map(|power| 10f64.powi(power));
-        let (low, high, marks): (_, _, Vec<_>) = if unit == Unit::Seconds && first >= 0.0 && last <= 8.0 {
-            let low = CLOCK_MARKS.into_iter().rfind(|&mark| mark <= low).unwrap_or(1.0);
-            let high = high.max(low * 10.0);
-            (low, high, CLOCK_MARKS.into_iter().filter(|mark| (low..=high).contains(mark)).collect())
-        } else {
-            (10f64.powf(first), 10f64.powf(last), decades.collect())
-        };
-        Scale { low, high, log: true, ticks: marks.into_iter().map(|mark| (mark, label(mark, mark, unit))).collect() }
+    /// Where a value lies, from 0 to 1.
+    pub fn place(&self, value: f64) -> f64 {
+        ((value - self.low) / (self.high - self.low)).clamp(0.0, 1.0)
     }
 }
 

@@ -4,8 +4,8 @@ use closeranks_web::{Axis, Chart, Report, Table, Unit, render};
 
 const UNITS: [Unit; 4] = [Unit::Share, Unit::Seconds, Unit::Count, Unit::Ratio];
 
-fn axis(unit: Unit, log: bool) -> Axis {
-    Axis { label: "axis".into(), unit, log }
+fn axis(unit: Unit) -> Axis {
+    Axis { label: "axis".into(), unit }
 }
 
 fn bars(unit: Unit, bars: &[(&str, f64)]) -> Chart {
@@ -32,7 +32,7 @@ fn x_marks(page: &str) -> Vec<&str> {
 #[test]
 fn users_text_is_escaped_everywhere_and_nothing_is_loaded() {
     let text = || String::from("<q x=\"'>&\u{1b}\u{202e}");
-    let axis = || Axis { label: text(), unit: Unit::Count, log: false };
+    let axis = || Axis { label: text(), unit: Unit::Count };
     let page = render(&Report {
         title: text(),
         facts: vec![(text(), text())],
@@ -57,7 +57,7 @@ fn users_text_is_escaped_everywhere_and_nothing_is_loaded() {
 
 #[test]
 fn a_label_keeps_its_colour_across_charts_and_the_table() {
-    let count = || axis(Unit::Count, false);
+    let count = || axis(Unit::Count);
     let page = render(&Report {
         table: Table { headings: vec![], rows: vec![vec!["b".into()]] },
         charts: vec![bars(Unit::Count, &[("a", 1.0), ("b", 2.0)]), line(count(), count(), "b", vec![(0.0, 0.0); 2])],
@@ -82,20 +82,17 @@ fn bars_start_at_zero_and_show_their_values_in_units() {
 
 #[test]
 fn axes_have_round_marks_and_lines_land_on_them() {
-    let share = || axis(Unit::Share, false);
-    let page = body(vec![line(axis(Unit::Seconds, false), share(), "a", vec![(0.0, 0.25), (86_400.0, 1.000_000_01)])]);
+    let share = || axis(Unit::Share);
+    let page = body(vec![line(axis(Unit::Seconds), share(), "a", vec![(0.0, 0.25), (86_400.0, 1.000_000_01)])]);
     assert_eq!(x_marks(&page), ["0", "4 h", "8 h", "12 h", "16 h", "20 h", "24 h"]);
     assert_eq!(between(&page, "dy=\"4\">", "<"), ["0%", "20%", "40%", "60%", "80%", "100%"]);
     assert_eq!(between(&page, " d=\"", "h"), ["M0.0 750.0 1000.0 0.0"]);
-
-    let page = body(vec![line(axis(Unit::Seconds, true), share(), "a", vec![(0.0, 0.0), (0.2, 0.5), (4000.0, 1.0)])]);
-    assert_eq!(x_marks(&page), ["≤ 1 s", "10 s", "1 min", "10 min", "1 h"]);
 }
 
 #[test]
 fn a_long_series_is_thinned_and_keeps_its_peak() {
     let points = (0..200_000).map(|at| (f64::from(at), if at == 77_777 { 100.0 } else { f64::from(at % 2) })).collect();
-    let page = body(vec![line(axis(Unit::Count, false), axis(Unit::Count, false), "a", points)]);
+    let page = body(vec![line(axis(Unit::Count), axis(Unit::Count), "a", points)]);
     assert!(page.len() < 10_000, "{} bytes", page.len());
     assert!(between(&page, "class=\"band c0\" d=\"", "Z")[0].contains(" 0.0 "));
 }
@@ -103,9 +100,9 @@ fn a_long_series_is_thinned_and_keeps_its_peak() {
 #[test]
 fn odd_values_draw_no_nonsense() {
     let values = [0.0, -3.0, 1e-300, 0.5, 7.0, 1e29, -1e29, f64::MAX, f64::INFINITY, f64::NAN];
-    for (unit, log) in UNITS.into_iter().flat_map(|unit| [(unit, false), (unit, true)]) {
+    for unit in UNITS {
         for (a, b) in values.into_iter().flat_map(|a| values.map(|b| (a, b))) {
-            let lines = line(axis(unit, log), axis(unit, log), "a", vec![(a, a), (b, b)]);
+            let lines = line(axis(unit), axis(unit), "a", vec![(a, a), (b, b)]);
             let page = body(vec![bars(unit, &[("a", a), ("b", b)]), bars(unit, &[]), lines]);
             assert!(!page.contains("NaN") && !page.contains("inf") && page.len() < 10_000, "{a}, {b}: {page}");
         }

@@ -34,8 +34,8 @@ pub fn page(summary: &Summary) -> String {
         let points = |run: &Metrics| run.timeline.iter().map(|sample| (sample.middle_s, value(sample))).collect();
         Chart::Lines {
             title: format!("{label} over time"),
-            x: Axis { label: "Since the first arrival".into(), unit: Unit::Seconds, log: false },
-            y: Axis { label: label.into(), unit, log: false },
+            x: Axis { label: "Since the first arrival".into(), unit: Unit::Seconds },
+            y: Axis { label: label.into(), unit },
             series: summary.runs.iter().map(|run| (run.policy.to_string(), points(run))).collect(),
         }
     };
