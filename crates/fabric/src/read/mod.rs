@@ -9,7 +9,7 @@ mod kubectl;
 pub mod kubernetes;
 mod lldp;
 pub mod local_ports;
-pub(crate) mod own;
+mod own;
 mod recognise;
 mod slurm;
 mod slurm_conf;

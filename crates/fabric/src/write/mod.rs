@@ -1,4 +1,5 @@
-//! A fabric in the forms that schedulers and Graphviz read. Reading any of them gives the same levels and paths.
+//! A fabric in the forms that schedulers and Graphviz read. Reading any of them gives the same levels and paths,
+//! except that Slurm's blocks keep only one level of a fabric that was not read from blocks.
 
 pub mod graphviz;
 pub mod kubernetes;
