@@ -147,10 +147,6 @@ impl Layout {
         self.dp * self.fsdp
     }
 
-    pub fn pipeline_stages(&self) -> u64 {
-        self.pp
-    }
-
     /// The length of the aligned runs of consecutive GPUs that are tensor-parallel groups.
     pub fn tensor_span(&self) -> u64 {
         self.tp

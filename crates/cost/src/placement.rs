@@ -63,13 +63,6 @@ impl Placement {
         self.ends.last().copied().unwrap_or(0)
     }
 
-    /// Empties the placement and keeps its memory.
-    pub fn clear(&mut self) {
-        self.ends.clear();
-        self.paths.clear();
-        self.depth = 0;
-    }
-
     /// The domain that holds a run, `above_host` tiers above its host.
     pub(crate) fn domain(&self, run: usize, above_host: usize) -> u32 {
         if above_host < self.depth { self.paths[(run + 1) * self.depth - 1 - above_host] } else { 0 }

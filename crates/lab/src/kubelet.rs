@@ -14,6 +14,8 @@ use crate::pod::{Phase, Pod};
 use crate::sync::{Stop, TICK, lock, map_in_parallel};
 
 const WRITERS: usize = 4;
+/// How long a terminating pod keeps its GPUs.
+const STOP_DELAY: Duration = Duration::from_millis(300);
 
 /// Marks bound pods Running and Ready, once their claims are allocated and reserved for them. Marks terminating pods
 /// Failed after a delay, and then removes them.
@@ -25,7 +27,6 @@ pub struct Kubelet {
 #[derive(Clone)]
 struct Settings {
     enabled: bool,
-    stop_delay: Duration,
     /// The UIDs of the pods that do not stop.
     lingering: HashSet<String>,
 }
@@ -38,7 +39,7 @@ enum Step {
 
 impl Kubelet {
     pub(crate) fn start(api: &Api, mirror: &Mirror, stop: &Stop) -> Self {
-        let settings = Settings { enabled: true, stop_delay: Duration::from_millis(300), lingering: HashSet::new() };
+        let settings = Settings { enabled: true, lingering: HashSet::new() };
         let settings = Arc::new(Mutex::new(settings));
         let kubelet = Self { api: api.clone(), settings: settings.clone() };
         let (api, mirror, stop) = (api.clone(), mirror.clone(), stop.clone());
@@ -50,7 +51,7 @@ impl Kubelet {
                 let settings = lock(&settings).clone();
                 pods.retain(|pod| !(pod.terminating && settings.lingering.contains(&pod.uid)));
                 if settings.enabled {
-                    memory.act(&api, pods, settings.stop_delay);
+                    memory.act(&api, pods);
                 }
                 thread::sleep(TICK);
             }
@@ -61,11 +62,6 @@ impl Kubelet {
     /// While it is off, bound pods stay Pending and terminating pods stay. Switched on, it catches up.
     pub fn set_enabled(&self, enabled: bool) {
         lock(&self.settings).enabled = enabled;
-    }
-
-    /// How long a terminating pod keeps its GPUs. It starts at 300 ms.
-    pub fn set_stop_delay(&self, delay: Duration) {
-        lock(&self.settings).stop_delay = delay;
     }
 
     /// Once it is terminating, the pod stays and keeps its GPUs until [`Self::let_go`].
@@ -95,8 +91,8 @@ struct Memory {
 }
 
 impl Memory {
-    fn act(&mut self, api: &Api, pods: Vec<Arc<Pod>>, stop_delay: Duration) {
-        let due: Vec<_> = pods.into_iter().filter_map(|pod| Some((self.next_step(&pod, stop_delay)?, pod))).collect();
+    fn act(&mut self, api: &Api, pods: Vec<Arc<Pod>>) {
+        let due: Vec<_> = pods.into_iter().filter_map(|pod| Some((self.next_step(&pod)?, pod))).collect();
         let outcomes = map_in_parallel(&due, WRITERS, |(step, pod)| {
             (pod.terminating || has_its_claims(api, pod)).then(|| perform(api, *step, pod))
         });
@@ -108,7 +104,7 @@ impl Memory {
         }
     }
 
-    fn next_step(&mut self, pod: &Pod, stop_delay: Duration) -> Option<Step> {
+    fn next_step(&mut self, pod: &Pod) -> Option<Step> {
         if self.handled.get(&pod.uid) == Some(&pod.version) {
             None
         } else if !pod.terminating {
@@ -117,7 +113,7 @@ impl Memory {
             Some(Step::Remove)
         } else {
             let since = self.stopping_since.entry(pod.uid.clone()).or_insert_with(Instant::now);
-            (since.elapsed() >= stop_delay).then_some(Step::Report(Phase::Failed))
+            (since.elapsed() >= STOP_DELAY).then_some(Step::Report(Phase::Failed))
         }
     }
 }

@@ -19,14 +19,13 @@ pub struct Rack {
     nodes: u32,
     gpus: u32,
     region: String,
-    zone: Option<String>,
     block: Option<String>,
 }
 
 impl Rack {
     /// Unless told otherwise: 8 GPUs a node, in the region `east`, its zone `east-a` and that zone's block `east-a-0`.
     pub fn new(name: &str, nodes: u32) -> Self {
-        Self { name: name.to_owned(), nodes, gpus: 8, region: "east".to_owned(), zone: None, block: None }
+        Self { name: name.to_owned(), nodes, gpus: 8, region: "east".to_owned(), block: None }
     }
 
     pub fn gpus(self, gpus: u32) -> Self {
@@ -37,17 +36,13 @@ impl Rack {
         Self { region: region.to_owned(), ..self }
     }
 
-    pub fn zone(self, zone: &str) -> Self {
-        Self { zone: Some(zone.to_owned()), ..self }
-    }
-
     pub fn block(self, block: &str) -> Self {
         Self { block: Some(block.to_owned()), ..self }
     }
 
     /// The API server keeps the status that a Node is created with.
     pub fn nodes(&self) -> Vec<Value> {
-        let zone = self.zone.clone().unwrap_or_else(|| format!("{}-a", self.region));
+        let zone = format!("{}-a", self.region);
         let block = self.block.clone().unwrap_or_else(|| format!("{zone}-0"));
         let resources = json!({"cpu": "128", "memory": "1Ti", "pods": "110", GPU: self.gpus.to_string()});
         let node = |index| {
