@@ -150,10 +150,7 @@ impl<'a> Facts<'a> {
 
     /// The GPUs needed, and the most that are free in one domain at `depth`.
     fn too_few_accelerators(&self, depth: usize) -> Option<(u64, u64)> {
-        let pending = self.problem.slots.iter().filter(|slot| slot.bound.is_none());
-        let need = pending
-            .map(|slot| self.problem.classes[slot.class].shape.requests.accelerators())
-            .fold(0, u64::saturating_add);
+        let need = self.problem.accelerators(&self.problem.needs(self.problem.all()));
         let within =
             self.problem.pin(self.problem.all()).map_or(DomainId::ROOT, |leaf| self.tree.ancestor(leaf, depth));
         let (table, domains) = (self.tables.first()?, self.tree.descendants(within, depth, |_| true));

@@ -35,9 +35,8 @@ pub(crate) struct Probe {
 
 impl Probe {
     pub(super) fn new(search: &mut Search, topology: Name, problem: Problem) -> Option<Probe> {
-        let size = |class: usize| problem.classes[class].shape.requests.accelerators();
         let mut needs = problem.needs(problem.all());
-        needs.sort_by_key(|&(class, pods)| std::cmp::Reverse((size(class), pods)));
+        needs.sort_by_key(|&(class, pods)| std::cmp::Reverse((problem.size(class), pods)));
         let lead = search.open(&problem.classes[needs.first()?.0]);
         let idle = search.from(Vantage::Idle, |search| {
             let any_host = |class: usize| Class { spares: Spares::None, ..problem.classes[class].clone() };
@@ -57,8 +56,7 @@ impl Probe {
             lead,
             idle,
             pinned: pinned(search.tree(), &problem),
-            accelerators: (needs.iter().map(|&(class, pods)| size(class).saturating_mul(pods.into())))
-                .fold(0, u64::saturating_add),
+            accelerators: problem.accelerators(&needs),
             depth: if is_single { host_depth } else { problem.floor(problem.all()) },
             granule,
             effort: 0,

@@ -171,6 +171,26 @@ impl Problem {
         needs
     }
 
+    /// The accelerators of one pod of a class.
+    pub fn size(&self, class: usize) -> u64 {
+        self.classes[class].shape.requests.accelerators()
+    }
+
+    /// The accelerators of all the pods in `needs`.
+    pub fn accelerators(&self, needs: &[(usize, u32)]) -> u64 {
+        needs.iter().map(|&(class, pods)| self.size(class).saturating_mul(pods.into())).fold(0, u64::saturating_add)
+    }
+
+    /// The need with the largest pods, and of those the most.
+    pub fn lead(&self, needs: &[(usize, u32)]) -> Option<(usize, u32)> {
+        needs.iter().copied().max_by_key(|&(class, pods)| (self.size(class), pods))
+    }
+
+    /// What a search starts from: by slot, the host of a bound one, and the root for the others.
+    pub fn starting_leaves(&self) -> Vec<DomainId> {
+        self.slots.iter().map(|slot| slot.bound.unwrap_or(DomainId::ROOT)).collect()
+    }
+
     /// The class of these slots, if they are all of one and none is bound.
     pub fn sole_class(&self, range: Range<usize>) -> Option<usize> {
         let class = self.slots[range.clone()].first()?.class;

@@ -68,7 +68,7 @@ impl<'s, 'a> Walk<'s, 'a> {
         }
         Walk {
             pending: problem.all().filter(|&slot| slots[slot].bound.is_none()).collect(),
-            leaves: slots.iter().map(|slot| slot.bound.unwrap_or(DomainId::ROOT)).collect(),
+            leaves: problem.starting_leaves(),
             search,
             problem,
             tables,

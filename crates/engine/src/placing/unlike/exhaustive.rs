@@ -98,8 +98,7 @@ impl Backtracker<'_> {
         let mut parts: Vec<_> = problem.parts(range, depth).filter(|part| problem.has_pending(part.clone())).collect();
         parts.sort_by_cached_key(|part| {
             let class = problem.slots[part.start].class;
-            let (size, pinned) =
-                (problem.classes[class].shape.requests.accelerators(), problem.pin(part.clone()).is_some());
+            let (size, pinned) = (problem.size(class), problem.pin(part.clone()).is_some());
             let weight = size.saturating_mul(part.len() as u64);
             (Reverse((pinned, problem.floor(part.clone()), weight)), self.patch.cells[0].fit[class], class)
         });
@@ -220,8 +219,7 @@ impl Backtracker<'_> {
     }
 
     fn answer(&self) -> Answer {
-        let mut leaves: Vec<_> =
-            self.task.problem.slots.iter().map(|slot| slot.bound.unwrap_or(DomainId::ROOT)).collect();
+        let mut leaves = self.task.problem.starting_leaves();
         for (pod, &host) in self.pods.iter().zip(&self.chosen) {
             leaves[pod.slot] = self.patch.host(host).domain;
         }

@@ -39,7 +39,7 @@ pub(super) struct Greedy<'s, 'a> {
 
 impl<'s, 'a> Greedy<'s, 'a> {
     pub fn new(search: &'s mut Search<'a>, task: Task<'s>) -> Self {
-        let leaves = task.problem.slots.iter().map(|slot| slot.bound.unwrap_or(DomainId::ROOT)).collect();
+        let leaves = task.problem.starting_leaves();
         let mut greedy =
             Greedy { search, task, leaves, touched: Touched::default(), tried: Vec::new(), entered: Vec::new() };
         for slot in &task.problem.slots {
@@ -128,7 +128,7 @@ impl<'s, 'a> Greedy<'s, 'a> {
     fn urgency(&self, part: Range<usize>, domain: DomainId) -> impl Ord + use<> {
         let problem = self.task.problem;
         let needs = problem.needs(part.clone());
-        let size = needs.iter().map(|&(class, _)| problem.classes[class].shape.requests.accelerators()).max();
+        let size = needs.iter().map(|&(class, _)| problem.size(class)).max();
         let room = needs.iter().map(|&(class, _)| self.search.table(self.task.tables[class]).row(domain).fit).min();
         let pinned = problem.pin(part.clone()).is_some();
         (Reverse((pinned, problem.floor(part.clone()), size, part.len())), room)

@@ -166,13 +166,8 @@ impl Task<'_> {
     ) -> Vec<DomainId> {
         let needs = self.problem.needs(range);
         needs.iter().for_each(|&(class, _)| search.catch_up(self.tables[class]));
-        let size = |class: usize| self.problem.classes[class].shape.requests.accelerators();
-        let Some(&(lead, lead_pods)) = needs.iter().max_by_key(|&&(class, pods)| (size(class), pods)) else {
-            return Vec::new();
-        };
-        let accelerators =
-            needs.iter().fold(0u64, |sum, &(c, pods)| sum.saturating_add(size(c).saturating_mul(pods.into())));
-        let accelerators = u32::try_from(accelerators).unwrap_or(u32::MAX);
+        let Some((lead, lead_pods)) = self.problem.lead(&needs) else { return Vec::new() };
+        let accelerators = u32::try_from(self.problem.accelerators(&needs)).unwrap_or(u32::MAX);
         let (tree, table) = (search.tree(), search.table(self.tables[lead]));
         let mut found = tree.descendants(within, depth, |domain| {
             table.row(domain).free >= accelerators

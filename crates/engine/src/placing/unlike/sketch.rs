@@ -13,17 +13,11 @@ impl Task<'_> {
     /// The hosts of each sketch that fits within `domain`: one with no segments, and one with those of the largest role.
     pub(super) fn sketches(self, search: &mut Search, domain: DomainId, touched: &Touched) -> Vec<Vec<DomainId>> {
         let problem = self.problem;
-        let (needs, size) =
-            (problem.needs(problem.all()), |class: usize| problem.classes[class].shape.requests.accelerators());
-        let Some(&(lead, _)) = needs.iter().max_by_key(|&&(class, pods)| (size(class), pods)) else {
-            return Vec::new();
-        };
-        let count = match size(lead) {
+        let needs = problem.needs(problem.all());
+        let Some((lead, _)) = problem.lead(&needs) else { return Vec::new() };
+        let count = match problem.size(lead) {
             0 => needs.iter().map(|need| u64::from(need.1)).sum(),
-            each => needs
-                .iter()
-                .fold(0u64, |sum, &(c, pods)| sum.saturating_add(size(c).saturating_mul(pods.into())))
-                .div_ceil(each),
+            each => problem.accelerators(&needs).div_ceil(each),
         } as u32;
 
         let first = problem.slots.iter().position(|slot| slot.class == lead && slot.bound.is_none()).unwrap_or(0);
