@@ -37,7 +37,7 @@ pub(crate) fn may_move(world: &World, gang: &Gang, ticket: Ticket) -> bool {
 }
 
 fn with_spares(world: &mut World, request: &mut Request, ticket: Ticket) -> Option<Clearing> {
-    let need = Tally::of(request.gang, request.least().iter().copied());
+    let need = request.need();
     room::make(world, request, ticket, (&need, &[]), Reach::Spares, false).ok()
 }
 

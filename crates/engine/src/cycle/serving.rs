@@ -97,14 +97,14 @@ impl Server<'_> {
             Ok(placement) if is_holder => return Outcome::Claimed(placement),
             Ok(placement) => return Outcome::Placed(placement),
             Err(Refusal::Other(reason @ Reason::HoldingOut { .. })) => {
-                let need = Tally::of(gang, request.least().iter().copied());
+                let need = request.need();
                 let setback = Setback { request: &mut request, need, bounds, closed, doubt: None };
                 return self.holds_out(reason, setback, verdict);
             }
             Err(Refusal::Other(reason)) => Some(reason),
             Err(Refusal::NoRoom) => None,
         };
-        let need = Tally::of(gang, request.least().iter().copied());
+        let need = request.need();
         self.recover(Setback { request: &mut request, need, bounds, closed, doubt }, &tight, verdict)
     }
 

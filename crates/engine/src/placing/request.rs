@@ -9,7 +9,7 @@ use super::search::{Miss, Search};
 use super::sizes::Sizes;
 use super::{Moment, STEPS, Solution, Tables, choice, derived, explain, patience, slices, solve};
 use crate::fleet::{Fleet, Vantage};
-use crate::queues::Ticket;
+use crate::queues::{Tally, Ticket};
 use crate::{Assignment, Derived, Disruption, Gang, MemberState, Placement, Reason, Shortfall};
 
 pub(crate) struct Request<'g> {
@@ -71,6 +71,11 @@ impl<'g> Request<'g> {
         self.sizes.least()
     }
 
+    /// What those ranks take.
+    pub fn need(&self) -> Tally {
+        Tally::of(self.gang, self.least().iter().copied())
+    }
+
     /// Rules out the larger sizes from the first whose ranks are not allowed.
     pub fn keep_sizes(&mut self, allowed: impl Fn(&[usize]) -> bool) {
         self.sizes.keep(allowed);
@@ -128,8 +133,7 @@ impl<'g> Request<'g> {
     /// Why its smallest size would not fit even on an empty cluster with every node in service, if it certainly would not.
     pub fn lasting_shortfall(&self, fleet: &mut Fleet, tables: &mut Tables) -> Option<Reason> {
         let search = &mut self.search(fleet, tables, Vantage::Ever);
-        let chosen = self.sizes.chosen(self.least().len());
-        let problem = Problem::new(search, self.gang, &self.rules.hard, &chosen).ok()?;
+        let problem = self.smallest(search).ok()?;
         let is_short = search.fits(&problem) == Err(Miss::Certain);
         is_short.then(|| Reason::NoRoom(Box::new(explain::lasting(search, &self.rules.hard, &problem))))
     }
@@ -137,18 +141,14 @@ impl<'g> Request<'g> {
     /// For asking many times whether its smallest size fits.
     pub fn probe(&self, fleet: &mut Fleet, tables: &mut Tables, vantage: Vantage) -> Option<Probe> {
         let search = &mut self.search(fleet, tables, vantage);
-        let chosen = self.sizes.chosen(self.least().len());
-        let problem = Problem::new(search, self.gang, &self.rules.hard, &chosen).ok()?;
+        let problem = self.smallest(search).ok()?;
         Probe::new(search, self.gang.topology.clone(), problem)
     }
 
     /// For each level of its rules, the tightest first: the ranks of each segment that has both bound and lost members.
     pub fn broken_segments(&self, fleet: &mut Fleet, tables: &mut Tables) -> Vec<Vec<Range<usize>>> {
         let search = &self.search(fleet, tables, Vantage::Now);
-        let Ok(problem) = Problem::new(search, self.gang, &self.rules.hard, &self.sizes.chosen(self.least().len()))
-        else {
-            return Vec::new();
-        };
+        let Ok(problem) = self.smallest(search) else { return Vec::new() };
         let depths = std::collections::BTreeSet::from_iter(problem.links.iter().filter(|&&link| link > 0));
         let at_depth = |&depth: &u8| {
             let parts = problem.parts(problem.all(), usize::from(depth) - 1);
@@ -156,6 +156,10 @@ impl<'g> Request<'g> {
             Vec::from_iter(broken.map(|part| problem.slots[part.start].rank..problem.slots[part.end - 1].rank + 1))
         };
         depths.into_iter().rev().map(at_depth).filter(|segments| !segments.is_empty()).collect()
+    }
+
+    fn smallest(&self, search: &Search) -> Result<Problem, Reason> {
+        Problem::new(search, self.gang, &self.rules.hard, &self.sizes.chosen(self.least().len()))
     }
 
     fn search<'a>(&self, fleet: &'a mut Fleet, tables: &'a mut Tables, vantage: Vantage) -> Search<'a>

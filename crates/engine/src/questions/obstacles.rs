@@ -16,7 +16,7 @@ impl World {
         let (ticket, barred) = (self.queues.tree().ticket(&gang), self.queues.tree().barred(&gang));
         let barred = barred.filter(|_| !gang.is_unfinished());
         let mut request = Request::new(&mut self.fleet, &mut self.tables, &gang, ticket, barred).ok()?;
-        let need = Tally::of(&gang, request.least().iter().copied());
+        let need = request.need();
         let bounds = if gang.is_unfinished() { Vec::new() } else { self.queues.bounds(ticket, &need) };
         if bounds.iter().any(|bound| need.get(&bound.resource) > bound.most) {
             return None;

@@ -136,7 +136,7 @@ impl World {
 
     /// Gives a gang the nodes that will be free soonest, unless it has some that are no worse. Returns whether it has any.
     pub(crate) fn reserve_nodes(&mut self, gang: &Arc<Gang>, request: &mut Request, ticket: Ticket) -> bool {
-        let (need, id) = (Tally::of(gang, request.least().iter().copied()), &gang.id);
+        let (need, id) = (request.need(), &gang.id);
         let lent = self.reservations.held.values().filter(|held| held.public.lent.is_some() && held.gang.id != *id);
         let stubborn =
             lent.flat_map(|held| &held.outlook.behind).filter(|(_, other)| other.timing.promised_end().is_none());
@@ -187,7 +187,7 @@ impl World {
         ticket: Ticket,
         is_bounded: bool,
     ) -> Option<(Vec<Arc<Gang>>, Vec<Name>)> {
-        let (gang, need) = (request.gang, Tally::of(request.gang, request.least().iter().copied()));
+        let (gang, need) = (request.gang, request.need());
         let assignments = match self.reservations.of(&gang.id).filter(|held| !held.assignments.is_empty()) {
             _ if is_bounded => Vec::new(),
             Some(reservation) => reservation.assignments.clone(),
