@@ -13,11 +13,8 @@ impl Server<'_> {
     pub(super) fn explain(&mut self, setback: Setback, denial: Denial) -> Option<Reason> {
         let (world, gang) = (&mut *self.world, self.gang);
         let Setback { request, need, bounds, closed, doubt } = setback;
-        match world.queues.excess(&bounds, &need, gang.has_bound()) {
-            Some((excess, true)) => return Some(Reason::OverQuota(Box::new(excess))),
-            Some((excess, false)) => return Some(Reason::OverLimit(Box::new(excess))),
-            None if doubt.is_some() => return doubt,
-            None => {}
+        if let Some(reason) = world.queues.excess(&bounds, &need, gang.has_bound()).or(doubt) {
+            return Some(reason);
         }
         let mut probe = request.probe(&mut world.fleet, &mut world.tables, Vantage::Now);
         if let Some(probe) = probe.as_mut().filter(|_| !closed.is_empty()) {

@@ -59,6 +59,11 @@ impl Member {
             _ => None,
         }
     }
+
+    /// Whether it is bound or has finished, and so counts toward the minimum.
+    pub(crate) fn has_started(&self) -> bool {
+        matches!(self.state, MemberState::Bound(_) | MemberState::Finished)
+    }
 }
 
 /// How much of a group must have nodes for any of it to start.
@@ -166,7 +171,7 @@ impl Group {
 
     /// Its subgroups: those that run, then those that have begun, then those whose pods all want room, then the rest.
     pub(crate) fn by_standing(&self, members: &[Member]) -> Vec<&Group> {
-        let is_there = |rank: usize| matches!(members[rank].state, MemberState::Bound(_) | MemberState::Finished);
+        let is_there = |rank: usize| members[rank].has_started();
         let is_wanted = |rank: usize| members[rank].state != MemberState::Absent;
         let mut groups = Vec::from_iter(&self.groups);
         groups.sort_by_cached_key(|g| [!g.is_met(&is_there), !g.ranks.clone().any(is_there), !g.is_met(&is_wanted)]);
@@ -232,7 +237,7 @@ pub struct Gang {
 impl Gang {
     /// Whether its bound and finished members make up its minimum.
     pub fn is_running(&self) -> bool {
-        self.root.is_met(&|rank| matches!(self.members[rank].state, MemberState::Bound(_) | MemberState::Finished))
+        self.root.is_met(&|rank| self.members[rank].has_started())
     }
 
     pub fn has_bound(&self) -> bool {

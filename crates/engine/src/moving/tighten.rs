@@ -45,8 +45,7 @@ pub(crate) fn tighten(world: &mut World) -> Option<Clearing> {
 fn faster(world: &mut World, gang: &Arc<Gang>, budget: u64) -> Option<(f64, Clearing)> {
     let (ticket, ranks) = (world.queues.tree().ticket(gang), Vec::from_iter(gang.bound().map(|(rank, _)| rank)));
     let accelerators = world.usage(gang).accelerators();
-    let is_settled = gang.is_running() && world.eviction(&gang.id).is_none() && world.clearing(&gang.id).is_none();
-    if !is_settled
+    if !world.is_settled(gang)
         || (world.moved.relabelled_at.is_some() && gang.timing.started <= world.moved.relabelled_at)
         || gang.terms.survives == Survival::Nothing
         || accelerators > budget

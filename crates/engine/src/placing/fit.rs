@@ -91,7 +91,7 @@ pub(super) fn fit_on<'a>(
 ) -> (u32, Option<Cause<'a>>) {
     let Some(node) = host.node() else { return (0, None) };
     // Kubernetes' own taints tell of a node's state, which passes.
-    let counts = |taint: &&Taint| vantage != Vantage::Ever || !taint.key.starts_with("node.kubernetes.io/");
+    let counts = |taint: &&Taint| vantage != Vantage::Ever || !taint.is_of_state();
     let barred = if !shape.filter.selects(&node.name, &node.labels) {
         Some(Cause::Selector)
     } else if let Some(closure) = node.closed.filter(|_| vantage != Vantage::Ever) {

@@ -7,8 +7,8 @@ use super::alike::{self, Run};
 use super::problem::{Class, Problem, Spares};
 use super::search::{SIDE_STEPS, Search};
 use super::table::TableId;
-use crate::Name;
 use crate::fleet::{DomainId, Fleet, NodeId, Tree, Vantage};
+use crate::{Gang, Name};
 
 /// Valid until the tables are next trimmed.
 pub(crate) struct Probe {
@@ -88,6 +88,11 @@ impl Probe {
     pub fn usable(&self, fleet: &Fleet, tables: &Tables, node: NodeId) -> Option<DomainId> {
         let tree = self.tree(fleet);
         tree.leaf(node).filter(|&leaf| self.could_use(tree, tables, leaf))
+    }
+
+    /// Whether a gang has a member on a node that [`usable`](Self::usable) accepts.
+    pub fn is_hindered_by(&self, fleet: &Fleet, tables: &Tables, gang: &Gang) -> bool {
+        gang.bound().filter_map(|(_, node)| fleet.find(node)).any(|node| self.usable(fleet, tables, node).is_some())
     }
 
     /// Every host that [`usable`](Self::usable) accepts.

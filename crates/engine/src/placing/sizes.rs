@@ -99,8 +99,7 @@ impl Sizes {
             }
             partial == 0
         };
-        let is_present =
-            |rank: &usize| matches!(gang.members[*rank].state, MemberState::Bound(_) | MemberState::Finished);
+        let is_present = |rank: &usize| gang.members[*rank].has_started();
         (0..self.members).filter(is_present).for_each(|rank| _ = add(rank));
         let is_whole: Vec<_> = self.ranks.iter().map(|&rank| add(rank)).collect();
         self.steps.retain(|&count| count == is_whole.len() || is_whole[count - 1]);

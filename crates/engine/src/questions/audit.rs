@@ -60,8 +60,7 @@ pub struct Audit {
 impl World {
     /// These nodes and their load, with no gang, under one more topology and with the labels that are `added` to each.
     pub fn seen_by(&self, name: Name, topology: Topology, added: &dyn Fn(&Name) -> Vec<(Name, Name)>) -> World {
-        let mut world = World::default();
-        world.fleet.clone_from(&self.fleet);
+        let mut world = self.without_gangs();
         for view in self.nodes() {
             let added = added(&view.node.name);
             if !added.is_empty() {
@@ -75,8 +74,7 @@ impl World {
 
     /// Predicts audited gangs where they run, but with another layout.
     pub fn predict_as(&self, gangs: &[&Gang], work: &Work) -> Vec<Option<Prediction>> {
-        let mut world = World::default();
-        world.fleet.clone_from(&self.fleet);
+        let mut world = self.without_gangs();
         let predict = |&gang: &&Gang| {
             work.layout.resolve(gpus(gang)).ok()?;
             let mut gang = gang.clone();
@@ -89,8 +87,7 @@ impl World {
     /// The load of `running` is this world's already. Those with no topology are judged by `topology`, and those
     /// with no layout by what is `assumed` for their number of GPUs.
     pub fn audit(&self, running: Vec<Gang>, topology: &Name, assumed: &dyn Fn(u64) -> Option<Work>) -> Audit {
-        let mut world = World::default();
-        world.fleet.clone_from(&self.fleet);
+        let mut world = self.without_gangs();
         // A node that was cordoned after its work started was open to that work.
         for view in self.nodes().filter(|view| !view.node.is_in_service()) {
             if view.free_accelerators() < view.node.allocatable.accelerators() {
@@ -136,6 +133,13 @@ impl World {
             nodes: self.whole(topology, levels.len() + 1, replay),
             racks: rack.map(|at| (levels[at].name.clone(), self.whole(topology, at + 1, replay))),
         }
+    }
+
+    /// The same nodes, load and topologies, and nothing else.
+    fn without_gangs(&self) -> World {
+        let mut world = World::default();
+        world.fleet.clone_from(&self.fleet);
+        world
     }
 
     /// The gang as it runs, kept to the GPU models that it has, and whether its layout is assumed.

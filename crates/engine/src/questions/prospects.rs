@@ -17,11 +17,8 @@ impl World {
         gang.blocked = None;
         let (ticket, need) = (self.queues.tree().ticket(&gang), Tally::of(&gang, gang.missing()));
         let excess = self.queues.excess(&self.queues.bounds(ticket, &need), &need, false);
-        let excess = excess.filter(|(excess, _)| excess.need > excess.bound && !gang.has_choice());
-        let by_queue = self.queues.tree().barred(&gang).or(excess.map(|(excess, is_quota)| match is_quota {
-            true => Reason::OverQuota(Box::new(excess)),
-            false => Reason::OverLimit(Box::new(excess)),
-        }));
+        let is_lasting = matches!(&excess, Some(Reason::OverQuota(it) | Reason::OverLimit(it)) if it.need > it.bound);
+        let by_queue = self.queues.tree().barred(&gang).or(excess.filter(|_| is_lasting && !gang.has_choice()));
         let by_rules = match Request::new(&mut self.fleet, &mut self.tables, &gang, ticket, None) {
             _ if self.fleet.tree(&gang.topology).is_none() => None,
             Ok(request) if with_nodes => request.lasting_shortfall(&mut self.fleet, &mut self.tables),

@@ -1,7 +1,7 @@
 //! The limits and quotas that bear on one gang.
 
 use super::{QueueId, Queues, Tally, Ticket};
-use crate::{Excess, Name, World};
+use crate::{Excess, Name, Reason, World};
 
 /// One queue's bound on one resource.
 #[derive(Clone)]
@@ -77,11 +77,12 @@ impl Queues {
     }
 
     /// The bound that `need` would break, one that it could never meet first.
-    pub fn excess(&self, bounds: &[Bound], need: &Tally, growing: bool) -> Option<(Excess, bool)> {
+    pub fn excess(&self, bounds: &[Bound], need: &Tally, growing: bool) -> Option<Reason> {
         let broken = bounds.iter().filter(|bound| bound.shortage(need) > 0);
         let Bound { queue, resource, most, used, is_quota } = broken.min_by_key(|b| need.get(&b.resource) <= b.most)?;
         let (queue, need) = (self.tree().branches[*queue].name.clone(), need.get(resource));
-        Some((Excess { queue, resource: resource.clone(), need, used: *used, bound: *most, growing }, *is_quota))
+        let excess = Box::new(Excess { queue, resource: resource.clone(), need, used: *used, bound: *most, growing });
+        Some(if *is_quota { Reason::OverQuota(excess) } else { Reason::OverLimit(excess) })
     }
 
     /// Whether the queue would be within its quota with `more`, in everything counted that `need` has, and there is some.

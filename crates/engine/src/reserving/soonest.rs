@@ -7,7 +7,7 @@
 use rustc_hash::FxHashSet;
 
 use super::horizon::Horizon;
-use crate::fleet::{Demand, Vantage};
+use crate::fleet::{Demand, NodeId, Vantage};
 use crate::placing::{Moment, Probe, Request};
 use crate::queues::{Tally, Ticket};
 use crate::room::{Claimant, Lifter, Lot, LotId, Pool, cheapest};
@@ -47,9 +47,7 @@ fn running_work(
     probe: &Probe,
 ) -> (Pool, Vec<Horizon>) {
     let claimant = Claimant::new(world, request.gang, ticket, &Tally::default());
-    let is_usable =
-        |node: &str| world.fleet.find(node).and_then(|node| probe.usable(&world.fleet, &world.tables, node)).is_some();
-    let running = world.tenants.gangs().filter(|gang| gang.bound().any(|(_, node)| is_usable(node)));
+    let running = world.tenants.gangs().filter(|gang| probe.is_hindered_by(&world.fleet, &world.tables, gang));
     let running = running.filter(|gang| !endless.contains(&gang.id) && gang.id != request.gang.id);
     let mut work = Vec::from_iter(
         running.map(|gang| (Horizon::of(world, &claimant, gang), Vec::from_iter(world.staying(gang)), gang.clone())),
@@ -67,16 +65,7 @@ fn running_work(
         };
         let is_lent = world.queues.tree().ticket(gang).disruption == Disruption::Opportunistic;
         let pods = pool.pods_of(&mut world.fleet, gang, ranks);
-        pool.lots.push(Lot {
-            family: at,
-            first: at,
-            ranks: Vec::new(),
-            pods,
-            is_lent,
-            tier: 0,
-            work,
-            draws: Vec::new(),
-        });
+        pool.lots.push(Lot { is_lent, ..lone_lot(at, pods, work) });
     }
     (pool, due)
 }
@@ -99,18 +88,14 @@ fn add_other_load(world: &World, probe: &Probe, pool: &mut Pool) {
             let (at, pods) = (pool.lots.len(), vec![(node, pool.demands.len())]);
             pool.demands.push((rest, accelerators));
             let work = u128::from(accelerators) + 1;
-            pool.lots.push(Lot {
-                family: at,
-                first: at,
-                ranks: Vec::new(),
-                pods,
-                is_lent: false,
-                tier: 1,
-                work,
-                draws: Vec::new(),
-            });
+            pool.lots.push(Lot { tier: 1, ..lone_lot(at, pods, work) });
         }
     }
+}
+
+/// A lot that no other goes with, and that draws on nothing.
+fn lone_lot(at: LotId, pods: Vec<(NodeId, usize)>, work: u128) -> Lot {
+    Lot { family: at, first: at, ranks: Vec::new(), pods, is_lent: false, tier: 0, work, draws: Vec::new() }
 }
 
 fn choose(

@@ -98,13 +98,8 @@ impl<'a> Claimant<'a> {
             return Err(Protection::NoRight);
         }
         let preempts = !self.gang.terms.never_preempts;
-        let is_settled = || {
-            victim.is_running()
-                && self.world.eviction(&victim.id).is_none()
-                && self.world.clearing(&victim.id).is_none()
-        };
         match self.reach {
-            Reach::Movable if victim.terms.survives > Survival::Nothing && is_settled() => {
+            Reach::Movable if victim.terms.survives > Survival::Nothing && self.world.is_settled(victim) => {
                 return Ok(Cause::Defragment);
             }
             Reach::Spares if is_opportunistic && !is_humble => return Ok(Cause::Spare),

@@ -39,12 +39,9 @@ impl Victims {
     /// [`locate`](Self::locate)d.
     pub fn gather(world: &World, claimant: &Claimant, gangs: &[&Arc<Gang>], probe: &Probe, pool: Pool) -> Self {
         let mut victims = Victims { pool, candidates: Vec::new(), columns: FxHashMap::default() };
-        let is_usable = |node: &Name| {
-            world.fleet.find(node).is_some_and(|node| probe.usable(&world.fleet, &world.tables, node).is_some())
-        };
         for &gang in gangs {
             let ticket = world.queues.tree().ticket(gang);
-            let helps = gang.bound().any(|(_, node)| is_usable(node))
+            let helps = probe.is_hindered_by(&world.fleet, &world.tables, gang)
                 || victims.pool.eases_bound(world.queues.tree(), ticket.queue);
             if let Some(cause) = helps.then(|| claimant.cause(gang, ticket).ok()).flatten() {
                 victims.add(world, claimant, gang, ticket, cause);

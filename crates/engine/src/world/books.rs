@@ -25,6 +25,11 @@ impl World {
         gang.bound().map(|(rank, _)| rank).filter(move |rank| leaving.binary_search(rank).is_err())
     }
 
+    /// Whether a gang runs, and is neither losing members nor having room made for more.
+    pub(crate) fn is_settled(&self, gang: &Gang) -> bool {
+        gang.is_running() && self.eviction(&gang.id).is_none() && self.clearing(&gang.id).is_none()
+    }
+
     /// What a gang counts for in its queue: the members that stay or have room held, and those that it must replace.
     pub(crate) fn usage(&self, gang: &Gang) -> Tally {
         let claimed = self.clearing(&gang.id).into_iter().flat_map(|clearing| &clearing.placement.assignments);
