@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::queues::Tally;
-use crate::{Amounts, Customs, DEFAULT_QUEUE, Gang, Name, QueueReport, Reason, Rights, World, is_accelerator};
+use crate::{Amounts, Customs, DEFAULT_QUEUE, Name, QueueReport, Reason, World, is_accelerator};
 
 #[derive(Default)]
 struct Sums {
@@ -14,13 +14,6 @@ struct Sums {
 }
 
 impl World {
-    /// Its priority, disruption and queue after the queue's defaults and caps.
-    pub fn rights(&self, gang: &Gang) -> Rights {
-        let (tree, ticket) = (self.queues.tree(), self.queues.tree().ticket(gang));
-        let queue = ticket.queue.map_or(&gang.terms.queue, |queue| &tree.branches[queue].name).clone();
-        Rights { queue, priority: ticket.priority, disruption: ticket.disruption }
-    }
-
     /// Every queue that is described or that a gang names, and the default; by name. Costs the number of gangs.
     pub fn queues(&self) -> Vec<QueueReport> {
         let tree = self.queues.tree();

@@ -2,6 +2,7 @@
 
 mod books;
 mod crowds;
+mod reading;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,7 +10,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::fleet::{Aside, Demand, DomainId, Fleet, NodeId, Vantage};
+use crate::fleet::{Aside, Demand, Fleet, NodeId};
 use crate::moving::Moved;
 use crate::placing::{self, Tables};
 use crate::questions::Cutoffs;
@@ -19,8 +20,8 @@ use crate::room::Claims;
 use crate::tenants::Tenants;
 use crate::waiting::{Verdict, Waiting};
 use crate::{
-    Clearing, DomainView, Eviction, Gang, GangId, History, MemberState, Millis, Name, Node, NodeView, Placement, Plan,
-    Prediction, Queue, Reason, Resources, Settings, Spread, Topology, cycle,
+    Gang, GangId, History, MemberState, Millis, Name, Node, Placement, Plan, Prediction, Queue, Reason, Resources,
+    Settings, Topology, cycle,
 };
 
 #[derive(Clone, Default)]
@@ -84,18 +85,13 @@ impl World {
         self.queues.describe(name.into(), None);
     }
 
-    /// Whether a gang may name it: it is described, or is the default.
-    pub fn has_queue(&self, name: &str) -> bool {
-        self.queues.tree().find(name).is_some()
-    }
-
     /// Sets a queue's past use to what an earlier process stored. The time since then counts as idle.
     pub fn restore_history(&mut self, queue: &Name, history: History) {
         self.queues.restore_history(queue, history, self.now);
     }
 
     /// How many more of the members that name this budget in a [`Guard`](crate::Guard) may be evicted. Members that
-    /// are under an [`Eviction`] and still bound are taken off that here. `None` removes the budget.
+    /// are under an [`Eviction`](crate::Eviction) and still bound are taken off that here. `None` removes the budget.
     pub fn set_budget(&mut self, name: &Name, allowed: Option<u32>) {
         self.shifted |= self.claims.set_budget(name, allowed);
     }
@@ -241,29 +237,6 @@ impl World {
         self.review_reservations();
     }
 
-    /// The room that is being made for a gang. It ends when the gang is placed, changes, or can no longer have it.
-    pub fn clearing(&self, id: &GangId) -> Option<&Clearing> {
-        self.claims.clearings.get(id)
-    }
-
-    /// The nodes that are spares now in a topology, idle or lent. Costs the number of nodes.
-    pub fn spares(&self, topology: &str) -> Vec<Name> {
-        let Some(tree) = self.fleet.tree(topology) else { return Vec::new() };
-        let domains = tree.topology().slices().map(|(depth, _)| tree.descendants(DomainId::ROOT, depth, |_| true));
-        let spares =
-            domains.into_iter().flatten().flat_map(|domain| self.fleet.spares_in(tree, domain, Vantage::Bare, |_| 0));
-        spares.filter_map(|leaf| tree.name(leaf).cloned()).collect()
-    }
-
-    pub fn clearings(&self) -> impl Iterator<Item = &Clearing> {
-        self.claims.clearings.values()
-    }
-
-    /// The members that the caller is to stop. A rank drops out once the gang is set again without it bound there.
-    pub fn eviction(&self, id: &GangId) -> Option<&Eviction> {
-        self.claims.evictions.get(id)
-    }
-
     /// What the cost model expects of a gang's bound members, if it states its work.
     pub fn predict(&mut self, id: &GangId) -> Option<Prediction> {
         let prediction = placing::predict(&mut self.fleet, &mut self.tables, self.gangs.get(id)?);
@@ -297,55 +270,5 @@ impl World {
             (gang.timing.started, gang.timing.checkpoint) = (None, None);
         }
         self.replace(id, Some(Arc::new(gang)));
-    }
-
-    pub fn gang(&self, id: &GangId) -> Option<&Gang> {
-        self.gangs.get(id).map(Arc::as_ref)
-    }
-
-    pub fn gangs(&self) -> impl Iterator<Item = &Gang> {
-        self.gangs.values().map(Arc::as_ref)
-    }
-
-    /// Why the gang's pending members got no nodes when it was last tried.
-    pub fn reason(&self, id: &GangId) -> Option<&Reason> {
-        self.waiting.reason(id)
-    }
-
-    pub fn node(&self, name: &str) -> Option<NodeView<'_>> {
-        NodeView::new(&self.fleet, self.fleet.find(name)?)
-    }
-
-    /// In no order.
-    pub fn nodes(&self) -> impl Iterator<Item = NodeView<'_>> {
-        self.fleet.nodes().filter_map(|id| NodeView::new(&self.fleet, id))
-    }
-
-    pub fn topology(&self, name: &str) -> Option<&Topology> {
-        self.fleet.tree(name).map(|tree| tree.topology())
-    }
-
-    /// The whole cluster, as a topology divides it.
-    pub fn domains(&self, topology: &str) -> Option<DomainView<'_>> {
-        self.fleet.tree(topology).map(|tree| DomainView::root(&self.fleet, tree))
-    }
-
-    /// Where a gang's bound members lie, from the widest level down to the host.
-    pub fn spread(&self, gang: &Gang) -> Vec<Spread> {
-        let Some(tree) = self.fleet.tree(&gang.topology) else { return Vec::new() };
-        let leaves: Vec<_> = gang.members.iter().filter_map(|m| tree.leaf(self.fleet.find(m.node()?)?)).collect();
-        let at_depth = |depth: usize| {
-            let level = tree.topology().level_name(depth).into();
-            let (mut spread, mut seen) = (Spread { level, domains: Vec::new(), unlabelled: 0 }, FxHashSet::default());
-            for domain in leaves.iter().map(|&leaf| tree.ancestor(leaf, depth)) {
-                match tree.name(domain) {
-                    Some(name) if seen.insert(domain) => spread.domains.push(name.clone()),
-                    Some(_) => {}
-                    None => spread.unlabelled += 1,
-                }
-            }
-            spread
-        };
-        (1..=tree.host_depth()).map(at_depth).collect()
     }
 }
