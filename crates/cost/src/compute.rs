@@ -64,6 +64,11 @@ impl Share {
     }
 }
 
+/// What the model's precision gains in the weights' matrix multiplications, if the GPU has it.
+pub(crate) fn matmul_speedup(model: &Model, fabric: &Fabric) -> f64 {
+    if fabric.gpu.fp8 && model.training.precision == Precision::Fp8 { fabric.constants.fp8_speedup } else { 1.0 }
+}
+
 pub(crate) fn compute(model: &Model, counts: &Counts, share: &Share, layout: &Layout, fabric: &Fabric) -> Compute {
     let Fabric { gpu, constants, .. } = fabric;
     let (tp, pp) = (layout.tp as f64, layout.pp as f64);
@@ -72,7 +77,7 @@ pub(crate) fn compute(model: &Model, counts: &Counts, share: &Share, layout: &La
         Recompute::Selective => (1.0, 4.0 / 3.0),
         Recompute::Full => (4.0 / 3.0, 4.0 / 3.0),
     };
-    let speedup = if gpu.fp8 && model.training.precision == Precision::Fp8 { constants.fp8_speedup } else { 1.0 };
+    let speedup = matmul_speedup(model, fabric);
     if let Some(share_of_peak) = constants.share_of_peak {
         let flops = 6.0 * (counts.dense + counts.active_experts + counts.head) * again * share.tokens / (tp * pp);
         let micro_s = flops / (gpu.tflops * 1e12 * speedup * share_of_peak.max(1e-9));

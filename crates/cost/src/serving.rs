@@ -3,7 +3,7 @@
 //! It reuses the constants of training, and has not been checked against measurements.
 
 use crate::collective::Pricer;
-use crate::compute::Share;
+use crate::compute::{Share, matmul_speedup};
 use crate::step::layer_traffic;
 use crate::{Estimate, Fabric, Kind, Layout, Link, Memory, Model, Operation, Placement, Precision, Traffic};
 
@@ -39,7 +39,7 @@ pub fn forward(phase: Phase, model: &Model, layout: &Layout, fabric: &Fabric, pl
     let tokens = phase.tokens(model) / cp;
     let whole = Share { layers: share.layers * pp, moe_layers: share.moe_layers * pp, tokens, ..share };
 
-    let speedup = if gpu.fp8 && model.training.precision == Precision::Fp8 { constants.fp8_speedup } else { 1.0 };
+    let speedup = matmul_speedup(model, fabric);
     let matmul_flops = 2.0 * (counts.dense + counts.active_experts + counts.head) * tokens / tp / speedup;
     let flops_s = match constants.share_of_peak {
         Some(share_of_peak) => matmul_flops / (gpu.tflops * 1e12 * share_of_peak.max(1e-9)),

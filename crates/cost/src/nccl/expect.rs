@@ -10,17 +10,20 @@ impl Benchmark {
     pub const CONSTANTS: Constants =
         Constants { nvlink_efficiency: 0.78, network_efficiency: 0.85, ..Constants::FITTED };
 
+    /// The rows that have a size and a time.
+    pub(super) fn timed_rows(&self) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(|row| row.bytes > 0.0 && row.time_us > 0.0)
+    }
+
     /// The row with the highest bus bandwidth.
     pub fn peak_row(&self) -> Option<Row> {
-        let rows = self.rows.iter().filter(|row| row.bytes > 0.0 && row.time_us > 0.0);
-        rows.max_by(|a, b| a.bus_gb_s.total_cmp(&b.bus_gb_s)).copied()
+        self.timed_rows().max_by(|a, b| a.bus_gb_s.total_cmp(&b.bus_gb_s)).copied()
     }
 
     /// The row whose size is nearest to that of a training step's messages, to which the model's efficiencies are fitted.
     pub fn typical_row(&self) -> Option<Row> {
         let distance = |row: &&Row| (row.bytes / TRAINING_BYTES).ln().abs();
-        let rows = self.rows.iter().filter(|row| row.bytes > 0.0 && row.time_us > 0.0);
-        rows.min_by(|a, b| distance(a).total_cmp(&distance(b))).copied()
+        self.timed_rows().min_by(|a, b| distance(a).total_cmp(&distance(b))).copied()
     }
 
     /// In GB/s, for messages of that size.

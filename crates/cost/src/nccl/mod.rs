@@ -61,9 +61,11 @@ pub fn calibrate(benchmark: &Benchmark, known: &Known) -> Result<Calibration, St
         usual
     });
     let per_host = per_host.clamp(1, gpus);
-    let rows = || benchmark.rows.iter().filter(|row| row.bytes > 0.0 && row.time_us > 0.0);
     let rate = |row: &Row| row.bytes / row.time_us / 1e3;
-    let best = rows().max_by(|a, b| rate(a).total_cmp(&rate(b))).ok_or("it has no row with a size and a time")?;
+    let best = benchmark
+        .timed_rows()
+        .max_by(|a, b| rate(a).total_cmp(&rate(b)))
+        .ok_or("it has no row with a size and a time")?;
     if best.bytes < 16.0 * SMALL_BYTES {
         return Err("its messages are too small to show a bandwidth; run it with -e 1G or more".into());
     }
@@ -102,7 +104,8 @@ pub fn calibrate(benchmark: &Benchmark, known: &Known) -> Result<Calibration, St
         notes.push("it beats NVLink's line rate by reducing in the switch, which helps all-reduce only".into());
     }
 
-    let mut small: Vec<f64> = rows().filter(|row| row.bytes <= SMALL_BYTES).map(|row| row.time_us).collect();
+    let mut small: Vec<f64> =
+        benchmark.timed_rows().filter(|row| row.bytes <= SMALL_BYTES).map(|row| row.time_us).collect();
     small.sort_by(f64::total_cmp);
     let fixed_us = small.get(small.len() / 2).copied();
     let domains = (gpus / members) as f64;
@@ -124,7 +127,7 @@ pub fn calibrate(benchmark: &Benchmark, known: &Known) -> Result<Calibration, St
         gpus,
         hosts: gpus.div_ceil(per_host),
         reach,
-        peak_bus_gb_s: rows().map(|row| row.bus_gb_s).fold(0.0, f64::max),
+        peak_bus_gb_s: benchmark.timed_rows().map(|row| row.bus_gb_s).fold(0.0, f64::max),
         bandwidth_gb_s,
         efficiency: (typical.bytes / moving_us / 1e3 / rate(best)).clamp(0.01, 1.0),
         latency_us,

@@ -98,6 +98,13 @@ const ROLES: [(Role, &str, &[&str]); 16] = [
     (Role::MinGpus, "min-gpus", &[]),
 ];
 
+/// What a trace must give, and the roles that can give it. Hints name the first.
+const NEEDS: [(&str, &[Role]); 3] = [
+    ("the submit time", &[Role::Submit, Role::Interval, Role::Start]),
+    ("the run time", &[Role::Duration, Role::End]),
+    ("the GPUs", &[Role::Gpus, Role::GpusPerWorker]),
+];
+
 impl Role {
     fn name(self) -> &'static str {
         ROLES[self as usize].1
@@ -149,12 +156,7 @@ pub fn needs_named(cells: &[&str], mapped: &[(Role, &str)]) -> usize {
         let is_mapped = |cell: &String| mapped.iter().any(|&(other, heading)| other == role && key(heading) == *cell);
         keys.iter().any(|cell| is_mapped(cell) || role.rank(cell).is_some())
     };
-    let needs: [&[Role]; 3] = [
-        &[Role::Submit, Role::Interval, Role::Start],
-        &[Role::Duration, Role::End],
-        &[Role::Gpus, Role::GpusPerWorker],
-    ];
-    needs.iter().filter(|roles| roles.iter().any(has)).count()
+    NEEDS.iter().filter(|(_, roles)| roles.iter().any(has)).count()
 }
 
 impl Columns {
@@ -247,17 +249,13 @@ impl Columns {
     }
 
     fn check(&self, table: &Table) -> Result<(), Error> {
-        let needs = [
-            ("the submit time", "submit", self.has(Role::Submit) || self.has(Role::Interval) || self.has(Role::Start)),
-            ("the run time", "duration", self.has(Role::Duration) || self.has(Role::End)),
-            ("the GPUs", "gpus", self.has(Role::Gpus) || self.has(Role::GpusPerWorker)),
-        ];
-        let missing = || needs.iter().filter(|(.., is_met)| !is_met);
-        if missing().count() == 0 {
+        let missing: Vec<_> = NEEDS.into_iter().filter(|need| !need.1.iter().any(|&role| self.has(role))).collect();
+        if missing.is_empty() {
             return Ok(());
         }
-        let what = missing().map(|need| need.0).collect::<Vec<_>>().join(" or ");
-        let flags = missing().map(|need| format!("--column {}=HEADER", need.1)).collect::<Vec<_>>().join(" ");
+        let what = missing.iter().map(|need| need.0).collect::<Vec<_>>().join(" or ");
+        let flags =
+            missing.iter().map(|need| format!("--column {}=HEADER", need.1[0].name())).collect::<Vec<_>>().join(" ");
         let hint = if super::sacct::is_sacct(table) {
             format!("export it with `{}`", super::sacct::COMMAND)
         } else {
