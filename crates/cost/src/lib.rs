@@ -1,7 +1,8 @@
 //! What a placement costs: the step time of a [`Model`] in a [`Layout`] on a [`Placement`] in a [`Fabric`].
 //!
 //! Everything here is arithmetic on its arguments. It knows no scheduler and does no I/O. `docs/cost-model.md` has
-//! the formulas and their measured accuracy.
+//! the formulas and their measured accuracy. Beside that, [`availability`] counts the slices that node faults leave,
+//! and [`nccl`] reads NCCL's benchmarks and logs.
 
 pub mod availability;
 mod collective;

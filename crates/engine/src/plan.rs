@@ -41,7 +41,7 @@ pub struct Victim {
     pub gang: GangId,
     /// The bound members that go, ascending.
     pub ranks: Vec<usize>,
-    /// If not, they are optional members, and the rest keep running.
+    /// If not, the rest keep their nodes: these are optional members, or segments that a repair moves.
     pub whole: bool,
     pub cause: Cause,
     /// The GPU-milliseconds that it is expected to lose: its work since it last saved, and a restart.

@@ -56,7 +56,7 @@ pub struct Reservation {
 pub struct Eviction {
     /// Ascending.
     pub ranks: Vec<usize>,
-    /// If not, the gang shrinks and keeps running.
+    /// If not, the gang shrinks and keeps running, or a repair moves some of its segments.
     pub whole: bool,
     pub cause: Cause,
     pub for_gang: GangId,

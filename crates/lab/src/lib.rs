@@ -3,6 +3,7 @@
 //! A [`Cluster`] runs etcd, kube-apiserver and kube-controller-manager. Its nodes are only objects, and a stand-in
 //! plays their kubelets. [`Scheduler`] runs the closeranks binary against it, and a [`Proxy`] between the two makes
 //! the faults that a real API server will not make on demand. Everything blocks, and everything stops when dropped.
+//! [`slurm`] runs a real Slurm in the same way.
 //!
 //! This crate uses no other crate of the workspace, so that what it observes does not depend on the code under test.
 

@@ -1,7 +1,8 @@
 //! An independent judge of plans.
 //!
-//! It reads nodes' labels and loads and the gangs' rules as the user stated them. It shares no tree, table or
-//! arithmetic with the search, so that one mistake cannot both make a bad plan and pass it.
+//! It reads nodes' labels and loads and the gangs' rules as the user stated them. It shares no table or placing
+//! arithmetic with the search, so that one mistake cannot both make a bad plan and pass it. It does trust the world's
+//! accounts of nodes, queues and budgets, and for spares its tree of domains.
 
 mod relations;
 mod sharing;

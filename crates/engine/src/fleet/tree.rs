@@ -62,6 +62,7 @@ pub(crate) struct Tree {
     /// By depth. Ids are handed out in batches, so that a scan along one level reads neighbouring rows of a table.
     unused: Vec<Vec<DomainId>>,
     leaves: Vec<Option<DomainId>>,
+    /// By depth, how many domains there are.
     widths: Vec<usize>,
     /// How many of those are stand-ins.
     stand_ins: Vec<usize>,

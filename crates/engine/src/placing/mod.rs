@@ -4,11 +4,12 @@
 //! fits; it spans the fewest domains, widest level first; it does the least harm to later gangs; and each domain holds
 //! consecutive ranks.
 //!
-//! A [`Request`] is the way in. [`rules`] resolves the gang's tree of groups, and [`problem`] flattens it for a chosen set of members. Identical
-//! pods go to [`alike`], which is exact; anything else goes to [`unlike`], which builds on it and backtracks. Pods that relate
-//! to one another beyond a host go to [`entangled`], and [`choice`] picks subgroups where any will do.
-//! Where the gang states its work, [`derived`] adds rules, as [`slices`] does where the topology has those, [`price`] picks the faster of equally compact placements,
-//! and [`patience`] may have it wait for a better one.
+//! A [`Request`] is the way in. [`rules`] resolves the gang's tree of groups, [`derived`] adds the rules that follow
+//! from its work and [`slices`] those that follow from the topology's slices. [`choice`] picks subgroups where any will
+//! do, and [`problem`] flattens it all for a chosen set of members. Identical pods go to [`alike`], which is exact;
+//! anything else goes to [`unlike`], which builds on it and backtracks. [`entangled`] wraps both for pods that relate
+//! to one another beyond a host. Last, [`price`] picks the faster of equally compact placements, and [`patience`] may
+//! have the gang wait for a better one.
 
 mod alike;
 mod choice;

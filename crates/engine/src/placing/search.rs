@@ -1,4 +1,4 @@
-//! The context of one gang's searches, and the choice between the two methods.
+//! The context of one gang's searches, and the choice of a method for each problem.
 
 use super::alike::{self, Run, Scene, Touched};
 use super::cost::Weights;

@@ -151,7 +151,7 @@ pub struct Shortfall {
     pub limit: Limit,
     /// For a gang that can never fit, what would bind on an empty cluster, if that is something else.
     pub ceiling: Option<Limit>,
-    /// Set if the rule was not stated, but follows from the gang's layout.
+    /// Set if the rule was not stated, but follows from the gang's layout or the topology's slices.
     pub derived: Option<Implied>,
     /// What each of the pods in question requests, if they are alike.
     pub pod: Option<Resources>,

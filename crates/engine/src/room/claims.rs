@@ -20,6 +20,7 @@ pub(crate) struct Claims {
     nodes: FxHashMap<Name, u32>,
     /// Something has changed on one of those.
     pub(super) disturbed: bool,
+    /// Until when each victim that did not stop is left alone.
     pub(super) spared: BTreeMap<GangId, Millis>,
     /// Until when each gang that has just taken the room made for it keeps that.
     pub settling: BTreeMap<GangId, Millis>,

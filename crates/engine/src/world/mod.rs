@@ -46,7 +46,7 @@ pub struct World {
     pub(crate) relieved: FxHashSet<NodeId>,
     /// Since the last cycle, what queues use or who may be evicted has changed in a way that could help some gang.
     pub(crate) shifted: bool,
-    /// A cache, emptied by any change.
+    /// A cache for [`wants_nodes`](Self::wants_nodes), emptied by each review and each change of a gang.
     pub(crate) bounded: RefCell<Cutoffs>,
 }
 

@@ -74,7 +74,7 @@ impl Uniform {
         if self.nvlink_racks {
             rack.link = Link::Nvlink;
         }
-        // Only a level can carry figures, so the widest tier gets one of a single domain.
+        // A level of a single domain carries the widest tier's figure.
         let site = self.oversubscription.map(|ratio| Level {
             figures: Figures { oversubscription: Some(ratio), ..Figures::default() },
             ..Level::new("site", "site")

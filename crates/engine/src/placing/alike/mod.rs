@@ -1,8 +1,7 @@
 //! Placing identical pods.
 //!
 //! Whether they fit is decided exactly by [`run`]. They go into the [`enclosing`] domain, the deepest that holds them
-//! all. [`split`] divides them among a domain's
-//! children down to the preferred level, and [`fill`] below it.
+//! all. [`split`] divides them among a domain's children down to the preferred level, and [`fill`] below it.
 
 mod enclosing;
 mod fill;
