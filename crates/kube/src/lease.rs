@@ -56,6 +56,8 @@ pub(crate) struct Lease {
     fence: Fence,
     /// The Lease's version, and since when it has had it.
     seen: (Value, Instant),
+    /// The other instance that it last named, which goes on leading for a while if the Lease is deleted.
+    rival: String,
 }
 
 impl Lease {
@@ -68,6 +70,7 @@ impl Lease {
             identity: format!("{host}_{:016x}", fastrand::u64(..)),
             fence: Fence::default(),
             seen: (Value::Null, Instant::now()),
+            rival: String::new(),
             api,
         }
     }
@@ -77,18 +80,19 @@ impl Lease {
     }
 
     pub async fn acquire_at_once(&mut self) -> bool {
-        let is_ours = matches!(timeout(UPDATE_TIMEOUT, self.claim(true)).await, Ok(Ok(None)));
+        let is_ours = matches!(self.claim(true).await, Ok(None));
         if is_ours {
             tracing::info!("leading as {}", self.identity);
         }
         is_ours
     }
 
-    pub async fn acquire(&mut self, metrics: &Metrics) {
+    /// Meanwhile the instance is ready only if it could take over at once, so that a rollout waits for that.
+    pub async fn acquire(&mut self, metrics: &Metrics, is_warm: impl Fn() -> bool) {
         let mut last_said = String::new();
         loop {
             let outcome = self.claim(true).await;
-            metrics.ready.set(matches!(outcome, Ok(Some(_))).into());
+            metrics.ready.set((matches!(outcome, Ok(Some(_))) && is_warm()).into());
             let said = match outcome {
                 Ok(None) => return tracing::info!("leading as {}", self.identity),
                 Ok(Some(holder)) => format!("standing by: {holder} holds the lease {}", self.name),
@@ -112,8 +116,7 @@ impl Lease {
                 () = sleep(RENEW_EVERY) => {}
             }
             // Once the fence has fallen, a Lease that is free may have had another holder in between.
-            let renewal = timeout(UPDATE_TIMEOUT, self.claim(self.fence.holds())).await;
-            match renewal.unwrap_or_else(|error| Err(Failure::unanswered(&error))) {
+            match self.claim(self.fence.holds()).await {
                 Ok(None) => lapsed = false,
                 Ok(Some(_)) => return,
                 Err(failure) if self.fence.holds() => tracing::warn!("cannot renew the lease: {failure}"),
@@ -128,6 +131,10 @@ impl Lease {
 
     /// Renews the lease, or with `may_take` takes one that is free. Otherwise returns whom it names.
     async fn claim(&mut self, may_take: bool) -> Result<Option<String>, Failure> {
+        timeout(UPDATE_TIMEOUT, self.exchange(may_take)).await.unwrap_or_else(|error| Err(Failure::unanswered(&error)))
+    }
+
+    async fn exchange(&mut self, may_take: bool) -> Result<Option<String>, Failure> {
         let began = (Instant::now(), crate::clock::now());
         let (method, path, mut lease) = match self.read().await {
             Ok(lease) => (Method::PUT, self.path(), lease),
@@ -142,11 +149,13 @@ impl Lease {
             self.seen = (lease["metadata"]["resourceVersion"].clone(), Instant::now());
         }
         let (spec, now) = (&lease["spec"], now_in_micros());
-        let holder = spec["holderIdentity"].as_str().unwrap_or_default();
+        let holder =
+            if method == Method::POST { &self.rival } else { spec["holderIdentity"].as_str().unwrap_or_default() };
         let (ours, lasts) =
             (holder == self.identity, spec["leaseDurationSeconds"].as_u64().map_or(DURATION, Duration::from_secs));
         if !ours && (!may_take || (!holder.is_empty() && self.seen.1.elapsed() < lasts)) {
-            return Ok(Some(holder.to_owned()));
+            self.rival = holder.to_owned();
+            return Ok(Some(self.rival.clone()));
         }
         lease["spec"] = json!({
             "holderIdentity": self.identity,
@@ -157,6 +166,7 @@ impl Lease {
         });
         self.api.write(method, &path, JSON, &lease).await?;
         *self.fence.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(began);
+        self.rival.clear();
         Ok(None)
     }
 

@@ -34,6 +34,7 @@ mod watch;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use api::Api;
@@ -128,11 +129,12 @@ async fn serve(
     let (mut lease, mut standby) = (Lease::new(api.clone(), election), None);
     if !lease.acquire_at_once().await {
         let standby = standby.insert(Standby::start(&api, &settings.scope));
+        let is_warm = AtomicBool::new(false);
         tokio::select! {
             biased;
             () = &mut stop => return Ok(()),
-            () = lease.acquire(metrics) => {}
-            () = standby.keep_up(&mut askers) => {}
+            () = lease.acquire(metrics, || is_warm.load(Ordering::Relaxed)) => {}
+            () = standby.keep_up(&mut askers, &is_warm) => {}
         }
     }
     let (resign, resigned) = tokio::sync::oneshot::channel();

@@ -72,7 +72,6 @@ pub(crate) async fn run(
 ) -> bool {
     let (replies, mut answers) = mpsc::unbounded_channel();
     watches.start(Kind::watched());
-    metrics.leader.set((!settings.is_shadow).into());
     let mut scheduler = Scheduler::new(api, settings, metrics, replies);
 
     std::mem::take(&mut watches.backlog).into_iter().for_each(|change| scheduler.on_change(change));
@@ -88,6 +87,7 @@ pub(crate) async fn run(
         }
         was_ready = ready;
         metrics.ready.set(ready.into());
+        metrics.leader.set(scheduler.context.may_write().into());
         let wake_at = if ready { scheduler.work(&mut next_cycle) } else { Instant::now() + PAUSED_POLL };
 
         // Changes and replies are taken below whichever branch wins, so a fixed order starves neither.

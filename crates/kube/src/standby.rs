@@ -2,6 +2,7 @@
 //!
 //! It keeps them as they were read and derives nothing, so that taking over is the same as a fresh start.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use closeranks_manifests::{Key, Kind, Object, Scope};
@@ -50,14 +51,19 @@ impl Standby {
     }
 
     /// Keeps up until it is dropped. Whoever asks for a look gets none.
-    pub async fn keep_up(&mut self, askers: &mut Askers) {
+    pub async fn keep_up(&mut self, askers: &mut Askers, is_warm: &AtomicBool) {
         loop {
             tokio::select! {
                 biased;
                 Some(changes) = self.watches.changes.recv() => self.take(changes),
                 Some(_) = askers.recv() => {}
             }
+            is_warm.store(self.is_in_step(), Ordering::Relaxed);
         }
+    }
+
+    fn is_in_step(&self) -> bool {
+        KINDS.iter().all(|kind| self.in_step.contains(kind))
     }
 
     fn take(&mut self, changes: Vec<Change>) {
@@ -83,7 +89,7 @@ impl Standby {
     pub async fn take_over(mut self, api: &Api, scope: &Scope) -> Option<Watches> {
         let newest = timeout(LOOK_UP, newest_pod(api, scope)).await.ok()?.ok()?;
         let catch_up = async {
-            while self.seen < newest || !KINDS.iter().all(|kind| self.in_step.contains(kind)) {
+            while self.seen < newest || !self.is_in_step() {
                 let changes = self.watches.changes.recv().await?;
                 self.take(changes);
             }

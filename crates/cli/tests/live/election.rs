@@ -3,6 +3,7 @@
 use closeranks_lab::{Action, Gate, Proxy, Request};
 use serde_json::{Value, json};
 
+use crate::operating::metric;
 use crate::stage::{Stage, binds, proxy_for_the_account};
 use crate::workloads::{bare_gang, rack_job};
 
@@ -65,6 +66,7 @@ fn a_leader_that_is_frozen_or_cut_off_makes_no_further_write() {
     stage.run(&rack_job("second", 3, "train"));
     second_proxy.set_fault(usize::MAX, Action::LoseRequest, |request| request.path.contains("/leases"));
     stage.cluster.wait_for("the lease to lapse", || second.log().contains("has lapsed"));
+    stage.cluster.wait_for("it to say that it does not lead", || metric(&second, "leader") == Some(0.0));
     stage.create(&rack_job("third", 3, "train"));
     stage.expect_in_rack("third", 3, "train2");
     assert!(!writes(&second_proxy).iter().any(|request| binds(request, "third")));
@@ -72,6 +74,34 @@ fn a_leader_that_is_frozen_or_cut_off_makes_no_further_write() {
     second_proxy.clear_rule();
     assert!(!stage.cluster.wait_for_some("the leader that was cut off to exit", || second.exit_status()).success());
     stage.assert_no_overcommit();
+}
+
+#[test]
+fn a_standby_is_ready_only_when_warm_and_is_not_fooled_by_a_deleted_lease() {
+    let stage = Stage::new(&[("train", &[2])]);
+    let mut leader = stage.scheduler().leader_election().start().unwrap();
+    let (proxy, listing, hung) = (proxy_for_the_account(&stage.cluster), Gate::new(), Gate::new());
+    let looks = || proxy.requests().iter().filter(|request| request.path.contains("/leases")).count();
+    let wait_for_looks = || {
+        let before = looks();
+        stage.cluster.wait_for("more looks at the lease", || looks() >= before + 3);
+    };
+    proxy.set_fault(1, Action::Hold(listing.clone()), |request| request.path == "/api/v1/pods");
+    let mut standby = stage.scheduler().kubeconfig(proxy.kubeconfig()).leader_election().spawn().unwrap();
+    wait_for_looks();
+    assert_eq!(standby.get("/readyz").unwrap_err().status, Some(503));
+    listing.release();
+    standby.wait_until_ready().unwrap();
+
+    proxy.set_fault(1, Action::Hold(hung), |request| request.path.contains("/leases"));
+    stage.cluster.wait_for("a look that hangs to be given up", || standby.log().contains("cannot take the lease"));
+
+    // The leader would write until its next renewal.
+    leader.set_frozen(true).unwrap();
+    stage.cluster.api().delete(LEASE).unwrap();
+    wait_for_looks();
+    assert!(writes(&proxy).is_empty());
+    stage.run(&rack_job("first", 2, "train"));
 }
 
 /// A successor that planned at once could give away the node that the bind may still reach.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::stage::Stage;
 use crate::workloads::{URGENT, job, rack_job};
 
-fn metric(scheduler: &Scheduler, series: &str) -> Option<f64> {
+pub fn metric(scheduler: &Scheduler, series: &str) -> Option<f64> {
     let text = scheduler.get("/metrics").expect("it answers");
     let value = |line: &str| line.strip_prefix("closeranks_")?.strip_prefix(series)?.strip_prefix(' ')?.parse().ok();
     text.as_str().expect("it is text").lines().find_map(value)

@@ -19,7 +19,7 @@ type Labels = Vec<(&'static str, String)>;
 #[derive(Clone)]
 pub(crate) struct Metrics {
     pub leader: Gauge,
-    /// In step with the cluster, or standing by for the lease.
+    /// In step with the cluster, or standing by and able to take over.
     pub ready: Gauge,
     pub binds: Counter,
     pub bind_failures: Counter,
