@@ -19,6 +19,7 @@ mod lease;
 mod looking;
 mod metrics;
 mod preemption;
+mod pulse;
 mod release;
 mod repairs;
 mod reporting;

@@ -86,6 +86,7 @@ pub(crate) async fn run(
             scheduler.binder.forgive();
         }
         was_ready = ready;
+        metrics.pulse.beat();
         metrics.ready.set(ready.into());
         metrics.leader.set(scheduler.context.may_write().into());
         let wake_at = if ready { scheduler.work(&mut next_cycle) } else { Instant::now() + PAUSED_POLL };
@@ -94,6 +95,7 @@ pub(crate) async fn run(
         tokio::select! {
             biased;
             () = &mut stop => return scheduler.wind_down(&mut answers).await,
+            Some(Err(error)) = watches.tasks.join_next() => panic!("a watch has died, so what is known would go stale: {error}"),
             Some(asker) = askers.recv() => drop(ready.then(|| asker.send(scheduler.look()).is_ok())),
             _ = changes.recv_many(&mut batches, BACKLOG) => {}
             Some(reply) = answers.recv() => scheduler.on_reply(reply),

@@ -56,7 +56,11 @@ async fn bind(stated: Option<SocketAddr>, default: &str, flag: &str) -> Result<O
 }
 
 fn routes(metrics: Metrics, onlooker: Onlooker) -> Router {
-    let ready = metrics.ready.clone();
+    let (ready, pulse) = (metrics.ready.clone(), metrics.pulse.clone());
+    let liveness = move || match pulse.has_stopped() {
+        true => std::future::ready((StatusCode::SERVICE_UNAVAILABLE, "the scheduler hangs\n")),
+        false => std::future::ready((StatusCode::OK, "ok\n")),
+    };
     let readiness = move || match ready.get() {
         0 => std::future::ready((StatusCode::SERVICE_UNAVAILABLE, "not in step with the API server\n")),
         _ => std::future::ready((StatusCode::OK, "ok\n")),
@@ -68,8 +72,5 @@ fn routes(metrics: Metrics, onlooker: Onlooker) -> Router {
         let text = tokio::task::spawn_blocking(move || (metrics.text(look), turn).0).await;
         text.map(|text| ([(header::CONTENT_TYPE, OPEN_METRICS)], text)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
     };
-    Router::new()
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(scrape))
+    Router::new().route("/healthz", get(liveness)).route("/readyz", get(readiness)).route("/metrics", get(scrape))
 }

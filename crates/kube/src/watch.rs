@@ -71,7 +71,8 @@ pub(crate) struct Watches {
     scope: Scope,
     discovered: Discovered,
     kinds: FxHashSet<Kind>,
-    tasks: JoinSet<()>,
+    /// None ends before this is dropped, unless it panics.
+    pub tasks: JoinSet<()>,
 }
 
 impl Watches {

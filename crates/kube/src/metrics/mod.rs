@@ -8,10 +8,11 @@ use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
 use crate::Look;
+use crate::pulse::Pulse;
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -21,6 +22,7 @@ pub(crate) struct Metrics {
     pub leader: Gauge,
     /// In step with the cluster, or standing by and able to take over.
     pub ready: Gauge,
+    pub pulse: Pulse,
     pub binds: Counter,
     pub bind_failures: Counter,
     pub repairs: Counter,
@@ -42,11 +44,13 @@ impl Default for Metrics {
         Metrics {
             leader: Gauge::default(),
             ready: Gauge::default(),
+            pulse: Pulse::default(),
             binds: Counter::default(),
             bind_failures: Counter::default(),
             repairs: Counter::default(),
             members_lost: Counter::default(),
-            decision_seconds: Histogram::new(exponential_buckets(0.0001, 4.0, 9)),
+            // The alert's threshold is one of these.
+            decision_seconds: Histogram::new([0.0001, 0.0005, 0.002, 0.01, 0.05, 0.2, 1.0, 2.0, 10.0]),
             wait_seconds: Histogram::new([1.0, 10.0, 60.0, 300.0, 900.0, 3600.0, 14_400.0, 86_400.0]),
             placements: Counter::default(),
             evictions,
