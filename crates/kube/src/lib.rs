@@ -25,6 +25,7 @@ mod repairs;
 mod reporting;
 mod scheduler;
 mod serving;
+mod shadow;
 mod sight;
 pub mod snapshot;
 mod standby;

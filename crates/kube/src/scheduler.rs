@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use closeranks_engine::text::counted;
-use closeranks_engine::{Clearing, Defragment, GangId, Name, Placement, Plan, Victim};
+use closeranks_engine::{Defragment, GangId, Name, Placement};
 use closeranks_manifests::{Index, Kind};
 use rustc_hash::FxHashSet;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -23,6 +23,7 @@ use crate::preemption::Preemptor;
 use crate::release::Releaser;
 use crate::repairs::Repairs;
 use crate::reporting::Reporter;
+use crate::shadow::Shadow;
 use crate::sight::Sight;
 use crate::stopping::Stopper;
 use crate::stopping::lost::Rescuer;
@@ -59,7 +60,7 @@ struct Scheduler {
     sight: Sight,
     sharing: closeranks_engine::Settings,
     reconsider_at: Instant,
-    is_shadow: bool,
+    shadow: Option<Shadow>,
 }
 
 /// Schedules until `stop`. Returns whether the outcome of every bind and suspension that was sent is known.
@@ -131,20 +132,20 @@ impl Scheduler {
             topology_statuses: Statuses::of(Kind::Topology),
             drift: DriftTeller::default(),
             sight: Sight::new(),
-            sharing: settings.sharing,
+            sharing: if settings.is_shadow { Shadow::settings(settings.sharing) } else { settings.sharing },
             reconsider_at: Instant::now() + RECONSIDER,
-            is_shadow: settings.is_shadow,
+            shadow: settings.is_shadow.then(Shadow::default),
         }
     }
 
     fn is_ready(&self) -> bool {
-        self.sight.may_plan() && (self.is_shadow || self.context.may_write())
+        self.sight.may_plan() && (self.shadow.is_some() || self.context.may_write())
     }
 
     fn look(&mut self) -> Look {
         let (index, now) = (&mut self.context.index, crate::clock::now().as_millisecond());
         let (topology, recent) = (index.default_topology(), self.events.recent.iter().cloned().collect());
-        Look { world: index.world().clone(), topology, recent, now, is_shadow: self.is_shadow }
+        Look { world: index.world().clone(), topology, recent, now, is_shadow: self.shadow.is_some() }
     }
 
     fn on_change(&mut self, change: Change) {
@@ -226,8 +227,8 @@ impl Scheduler {
             };
             wake_at = self.reconsider_at;
         }
-        let for_writes = if self.is_shadow { None } else { self.write() };
-        let for_gangs = self.context.next_wakeup();
+        let for_writes = if self.shadow.is_some() { None } else { self.write() };
+        let for_gangs = self.shadow.as_ref().map_or(self.context.next_wakeup(), |shadow| shadow.review_at);
         let for_index = self.context.index.has_work().then_some(began);
         let for_patience = self.context.index.next_deadline().map(|deadline| {
             let left = deadline.saturating_sub(crate::clock::now().as_millisecond()).max(1);
@@ -277,9 +278,9 @@ impl Scheduler {
         for violation in &cycle.violations {
             tracing::error!("a plan failed its check and was dropped; please report this as a bug: {violation}");
         }
-        if self.is_shadow {
+        if let Some(shadow) = &mut self.shadow {
             context.forget_wakeups();
-            return log_shadow(&context.index, &cycle.plan);
+            return shadow.follow(&mut context.index, &cycle.plan);
         }
         cycle.plan.placements.iter().for_each(|placement| log_placement(&context.index, "placed", placement));
         for clearing in &cycle.plan.clearings {
@@ -348,16 +349,7 @@ impl Scheduler {
     }
 }
 
-fn log_shadow(index: &Index, plan: &Plan) {
-    plan.placements.iter().for_each(|placement| log_placement(index, "would place", placement));
-    for Clearing { placement, victims } in &plan.clearings {
-        for Victim { gang, cause, .. } in victims {
-            tracing::info!(%gang, cause = cause.code(), "would stop {gang} for {}, because {cause}", placement.gang);
-        }
-    }
-}
-
-fn log_placement(index: &Index, verb: &str, placement: &Placement) {
+pub(crate) fn log_placement(index: &Index, verb: &str, placement: &Placement) {
     let Some(gang) = index.world().gang(&placement.gang) else { return };
     let spread: Vec<_> = index.world().spread(gang).iter().map(ToString::to_string).collect();
     tracing::info!(

@@ -71,3 +71,22 @@ fn a_shadow_plans_beside_another_scheduler_and_only_reads() {
     assert_eq!([metric(&shadow, "leader"), metric(&shadow, "binds_total")], [Some(0.0); 2]);
     assert!(stage.proxy.requests().iter().all(|request| request.method == "GET"));
 }
+
+#[test]
+fn a_shadow_drops_a_plan_that_cannot_come_true_and_keeps_to_its_victims() {
+    let stage = Stage::new(&[("east", &[2, 2, 2])]);
+    let shadow = stage.scheduler().args(["--shadow", "--stop-within", "0s"]).start().unwrap();
+    let said = |words: &str| shadow.log().matches(words).count();
+    for name in ["first", "second"] {
+        stage.create(&rack_job(name, 2, "east"));
+        stage.cluster.wait_for("its plan", || said(&format!("would place 2 pods of Job default/{name}")) == 1);
+    }
+    stage.cordon("east0-00");
+    stage.cluster.wait_for("another plan", || said("would place 2 pods of Job default/first") == 2);
+
+    stage.create(&job("urgent", 2, "east").pod_field("priorityClassName", URGENT).build());
+    stage.cluster.wait_for("its victim", || said("would stop") > 0);
+    stage.create(&objects::job("last", 1, 0).build());
+    stage.cluster.wait_for("a later cycle", || said("Job default/last") > 0 || said("would stop") > 1);
+    assert_eq!(said("would stop"), 1, "{}", shadow.log());
+}
