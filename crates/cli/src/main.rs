@@ -123,7 +123,11 @@ fn main() -> ExitCode {
         Ok(Verdict::Fine) => ExitCode::SUCCESS,
         Ok(Verdict::Found) => ExitCode::from(1),
         Err(error) => {
-            render::complain(render::ERROR, "error", &error);
+            if commands::logging::is_json() {
+                tracing::error!("{error}");
+            } else {
+                render::complain(render::ERROR, "error", &error);
+            }
             ExitCode::from(if matches!(error, Error::Scheduler(closeranks_kube::Error::LostLease)) { 1 } else { 2 })
         }
     }

@@ -1,5 +1,7 @@
 //! The log of the commands that keep running.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -20,10 +22,18 @@ enum Format {
     Json,
 }
 
+static IS_JSON: AtomicBool = AtomicBool::new(false);
+
+/// Whether all that goes to stderr must go through the log.
+pub fn is_json() -> bool {
+    IS_JSON.load(Ordering::Relaxed)
+}
+
 impl Logging {
     pub const WARNINGS: Logging = Logging { log_level: LevelFilter::WARN, log_format: Format::Text };
 
     pub fn start(&self) {
+        IS_JSON.store(matches!(self.log_format, Format::Json) && self.log_level != LevelFilter::OFF, Ordering::Relaxed);
         let log = tracing_subscriber::fmt::layer().with_target(false).with_writer(anstream::stderr);
         let log = match self.log_format {
             Format::Text => log.boxed(),

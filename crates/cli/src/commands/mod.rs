@@ -10,7 +10,7 @@ mod dry_run;
 pub mod estimate;
 mod format;
 pub mod lint;
-mod logging;
+pub mod logging;
 mod needs;
 mod output;
 pub mod plan;

@@ -53,6 +53,12 @@ fn metrics_and_logs_tell_what_has_happened() {
     assert!(
         lines.iter().any(|line| line["gang"] == "Job default/runs" && line["pods"] == 2 && line["level"] == "INFO")
     );
+
+    let taken = scheduler.url().trim_start_matches("http://");
+    let mut second = stage.scheduler().args(["--log-format", "json", "--dashboard", taken]).spawn().unwrap();
+    stage.cluster.wait_for_some("it to give up", || second.exit_status());
+    let last: Value = serde_json::from_str(second.log().lines().last().unwrap()).unwrap();
+    assert!(last["level"] == "ERROR" && last["message"].as_str().unwrap().contains("cannot listen"), "{last}");
 }
 
 #[test]
