@@ -8,6 +8,7 @@ use std::time::Duration;
 use closeranks_engine::Name;
 use closeranks_kube::{Dashboard, Election, Settings};
 use closeranks_manifests::Detection;
+use socket2::{Domain, Socket, Type};
 
 use super::logging::Logging;
 use super::serving::Serving;
@@ -135,8 +136,14 @@ fn share(text: &str) -> Result<f64, String> {
     share.ok_or_else(|| "expected a number from 0 to 1, such as 0.3".into())
 }
 
+/// IPv6's wildcard where that takes in IPv4 too, since a pod may have an address of either alone.
+fn every_interface() -> &'static str {
+    let only_v6 = Socket::new(Domain::IPV6, Type::STREAM, None).and_then(|socket| socket.only_v6());
+    if matches!(only_v6, Ok(false)) { "[::]" } else { "0.0.0.0" }
+}
+
 pub fn address(text: &str) -> Result<SocketAddr, String> {
-    let host = if text.starts_with(':') { "0.0.0.0" } else { "" };
+    let host = if text.starts_with(':') { every_interface() } else { "" };
     let found = format!("{host}{text}").to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
     found.ok_or_else(|| "expected HOST:PORT, such as 127.0.0.1:9470".into())
 }
@@ -185,6 +192,15 @@ mod tests {
     fn parse(flags: &str) -> Result<Detection, String> {
         let command = Command::try_parse_from(["run"].into_iter().chain(flags.split_whitespace()));
         command.map(|command| command.failures.detection()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_bare_port_is_reached_by_either_protocol() {
+        let listener = std::net::TcpListener::bind(address(":0").unwrap()).unwrap();
+        let port = listener.local_addr().unwrap().port();
+        for host in ["127.0.0.1", "::1"].into_iter().filter(|host| std::net::TcpListener::bind((*host, 0)).is_ok()) {
+            assert!(std::net::TcpStream::connect((host, port)).is_ok(), "{host}");
+        }
     }
 
     #[test]
