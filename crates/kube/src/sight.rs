@@ -57,7 +57,10 @@ impl Sight {
                 }
                 _ => "gangs that need them wait",
             };
-            tracing::warn!("the role may not read {}, so {loss}; apply deploy/rbac.yaml", kind.plural());
+            tracing::warn!(
+                "the role may not read {}, so {loss}; upgrade the chart, or without Helm apply deploy/rbac.yaml",
+                kind.plural()
+            );
         }
     }
 

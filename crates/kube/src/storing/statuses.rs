@@ -104,7 +104,10 @@ impl Statuses {
         let Err(failure) = outcome else { return };
         if failure.code() == Some(403) {
             if self.refused_until.replace(Instant::now() + AFTER_REFUSAL).is_none() {
-                tracing::warn!("cannot write the status of a {}; apply deploy/rbac.yaml: {failure}", kind.name());
+                tracing::warn!(
+                    "cannot write the status of a {}; upgrade the chart, or without Helm apply deploy/rbac.yaml: {failure}",
+                    kind.name()
+                );
             }
             self.queue.clear();
             return self.lost(None);
