@@ -218,7 +218,7 @@ pub struct Source {
     #[command(flatten)]
     pub access: Access,
     #[command(flatten)]
-    sharing: Recorded<settings::Arguments>,
+    sharing: Recorded<settings::Foretelling>,
 }
 
 type Notice<'a> = dyn FnMut(&Object, &str, &[String]) + 'a;
@@ -234,10 +234,11 @@ impl Source {
     /// `notice` sees each object of a cluster or a snapshot, with its JSON and the scheduler's names.
     pub fn load(&self, namespace: Option<&str>, notice: &mut Notice) -> Result<Loaded, Error> {
         let (replay, files) = Replay::among(&self.files, &self.access, &self.sharing)?;
-        let (now, settings) = Replay::conditions(replay.as_ref(), self.now, &self.sharing);
+        let (now, settings, detection) = Replay::conditions(replay.as_ref(), self.now, &self.sharing);
         let prepared = |mut index: Index| {
             index.set_time(now);
             index.set_settings(settings);
+            index.set_detection(detection.clone());
             index
         };
         if files.is_empty() {

@@ -8,6 +8,7 @@ pub mod crds;
 pub mod demo;
 mod dry_run;
 pub mod estimate;
+mod failures;
 mod format;
 pub mod lint;
 pub mod logging;

@@ -51,7 +51,7 @@ pub struct Arguments {
     #[command(flatten)]
     steering: slurm::Steering,
     #[command(flatten)]
-    sharing: Recorded<settings::Arguments>,
+    sharing: Recorded<settings::Foretelling>,
 }
 
 #[derive(clap::Args)]
@@ -63,7 +63,7 @@ pub struct Display {
 pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     let Arguments { access, display, namespace, sharing, .. } = arguments;
     let (replay, files) = Replay::among(&arguments.files, access, sharing)?;
-    let (now, settings) = Replay::conditions(replay.as_ref(), arguments.now, sharing);
+    let (now, settings, detection) = Replay::conditions(replay.as_ref(), arguments.now, sharing);
     let cluster: Option<&dyn Cluster> = match (&replay, arguments.live) {
         (Some(_), true) => return Err(Error::Usage("a snapshot cannot be used with --live".into())),
         (Some(replay), false) => Some(replay),
@@ -83,6 +83,7 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Error> {
     }
     loader.index.set_time(now);
     loader.index.set_settings(settings);
+    loader.index.set_detection(detection);
 
     let Some(cluster) = cluster else {
         read_files(&mut loader, &files, &Loader::read_path)?;

@@ -1,15 +1,13 @@
 //! `closeranks run`.
 
-use std::fmt;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use closeranks_engine::Name;
 use closeranks_kube::{Dashboard, Election, Settings};
-use closeranks_manifests::Detection;
 use socket2::{Domain, Socket, Type};
 
+use super::failures::{self, Failures};
 use super::logging::Logging;
 use super::serving::Serving;
 use super::settings::{self, HEADING, Span, duration};
@@ -64,76 +62,9 @@ pub struct Arguments {
     stuck_after: Span,
     #[command(flatten)]
     failures: Failures,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Failed nodes")]
-struct Failures {
-    /// How long a node may be unready, or short of GPUs, before its pods are replaced
-    #[arg(long, value_name = "DURATION", default_value_t = Span(Detection::default().unready_grace))]
-    unready_grace: Span,
-    /// A node condition that means failed, with the status True unless stated. Repeat it for several, or give `none`
-    #[arg(long = "failure-condition", value_name = "TYPE[=STATUS]", value_parser = condition, default_values_t = default_conditions())]
-    conditions: Vec<Condition>,
-    /// A node whose kubelet rejects this many pods in ten minutes is avoided for a while; 0 is never
-    #[arg(long, value_name = "N", default_value_t = Detection::default().rejections)]
-    most_rejections: u32,
-    /// While more than this share of the nodes looks dead, suspect the network and hold still
-    #[arg(long, value_name = "SHARE", value_parser = share, default_value_t = Detection::default().most_failed)]
-    most_failed: f64,
-    /// How long a node is avoided after its second failure. It doubles with each more
-    #[arg(long, value_name = "DURATION", default_value_t = Span(Detection::default().flap_backoff))]
-    flap_backoff: Span,
     /// Never have a Job with a podFailurePolicy replace a pod that is still terminating on a failed node
-    #[arg(long)]
+    #[arg(long, help_heading = failures::HEADING)]
     no_disowning: bool,
-}
-
-impl Failures {
-    fn detection(&self) -> Detection {
-        Detection {
-            unready_grace: self.unready_grace.0,
-            conditions: self.conditions.iter().filter_map(|condition| condition.0.clone()).collect(),
-            rejections: self.most_rejections,
-            most_failed: self.most_failed,
-            flap_backoff: self.flap_backoff.0,
-        }
-    }
-}
-
-/// A type and the status that means failed, or the word `none`.
-#[derive(Clone)]
-struct Condition(Option<(Name, bool)>);
-
-impl fmt::Display for Condition {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Some((kind, true)) => f.write_str(kind),
-            Some((kind, false)) => write!(f, "{kind}=False"),
-            None => f.write_str("none"),
-        }
-    }
-}
-
-fn default_conditions() -> Vec<Condition> {
-    Detection::default().conditions.into_iter().map(Some).map(Condition).collect()
-}
-
-fn condition(text: &str) -> Result<Condition, String> {
-    let (kind, status) = text.split_once('=').unwrap_or((text, "True"));
-    if kind.is_empty() || kind.contains(|c: char| c == ',' || c.is_whitespace()) {
-        return Err("expected one condition's type, such as KernelDeadlock; repeat the flag for several".into());
-    }
-    if kind == "Ready" {
-        return Err("Ready is always watched; --unready-grace says for how long it may be lacking".into());
-    }
-    let status = status.to_ascii_lowercase().parse().map_err(|_| "expected the status True or False")?;
-    Ok(Condition((text != "none").then(|| (kind.into(), status))))
-}
-
-fn share(text: &str) -> Result<f64, String> {
-    let share = text.parse().ok().filter(|share| (0.0..=1.0).contains(share));
-    share.ok_or_else(|| "expected a number from 0 to 1, such as 0.3".into())
 }
 
 /// IPv6's wildcard where that takes in IPv4 too, since a pod may have an address of either alone.
@@ -171,7 +102,7 @@ pub fn run(arguments: Arguments) -> Result<Verdict, Error> {
         },
         stuck_after: arguments.stuck_after.0,
         detection: arguments.failures.detection(),
-        disown: !arguments.failures.no_disowning,
+        disown: !arguments.no_disowning,
     };
     closeranks_kube::run(&settings, crate::dashboard::routes)?;
     Ok(Verdict::Fine)
@@ -179,20 +110,7 @@ pub fn run(arguments: Arguments) -> Result<Verdict, Error> {
 
 #[cfg(test)]
 mod tests {
-    use clap::Parser;
-
     use super::*;
-
-    #[derive(Parser)]
-    struct Command {
-        #[command(flatten)]
-        failures: Failures,
-    }
-
-    fn parse(flags: &str) -> Result<Detection, String> {
-        let command = Command::try_parse_from(["run"].into_iter().chain(flags.split_whitespace()));
-        command.map(|command| command.failures.detection()).map_err(|error| error.to_string())
-    }
 
     #[test]
     fn a_bare_port_is_reached_by_either_protocol() {
@@ -201,17 +119,5 @@ mod tests {
         for host in ["127.0.0.1", "::1"].into_iter().filter(|host| std::net::TcpListener::bind((*host, 0)).is_ok()) {
             assert!(std::net::TcpStream::connect((host, port)).is_ok(), "{host}");
         }
-    }
-
-    #[test]
-    fn signs_of_failure_are_read_or_refused() {
-        assert_eq!(parse(""), Ok(Detection::default()));
-        let stated = parse("--failure-condition Hot --failure-condition Well=false").unwrap();
-        assert_eq!(stated.conditions, [("Hot".into(), true), ("Well".into(), false)]);
-        assert_eq!(parse("--failure-condition none").unwrap().conditions, []);
-        assert!(parse("--failure-condition Hot=Unknown").unwrap_err().contains("True or False"));
-        assert!(parse("--failure-condition Hot,Cold").unwrap_err().contains("repeat the flag"));
-        assert!(parse("--failure-condition Ready").unwrap_err().contains("--unready-grace"));
-        assert!(parse("--most-failed 30").unwrap_err().contains("from 0 to 1"));
     }
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use closeranks_engine::{Defragment, Millis, Settings};
 
+use super::failures::Failures;
+
 #[derive(Clone, clap::Args)]
 #[group(id = "sharing")]
 pub struct Arguments {
@@ -42,6 +44,15 @@ pub struct Arguments {
     /// Never move a segment or a gang to replace a lost member
     #[arg(long, help_heading = MOVING)]
     no_repair_moves: bool,
+}
+
+// All that a command which foretells the Kubernetes scheduler must be given as that was.
+#[derive(clap::Args)]
+pub struct Foretelling {
+    #[command(flatten)]
+    pub sharing: Arguments,
+    #[command(flatten)]
+    pub failures: Failures,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

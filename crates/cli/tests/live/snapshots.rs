@@ -9,7 +9,8 @@ use crate::user::{ask, assert_says};
 use crate::workloads::{REQUIRED, foreign_pod, job, pod};
 
 const SECRET: &str = "hunter2";
-const FLAGS: &str = "--scheduler-name ours --claim-kueue=team --reserve-after 1s --no-preemption";
+const FLAGS: &str =
+    "--scheduler-name ours --claim-kueue=team --reserve-after 1s --no-preemption --failure-condition Hot";
 
 /// With a secret wherever people put one. kubectl adds a copy of them all in an annotation.
 fn apply_with_secrets(stage: &Stage, mut object: Value) {
@@ -46,6 +47,9 @@ fn a_snapshot_replays_to_the_clusters_answers_and_has_no_secret() {
     apply_with_secrets(&stage, foreign_pod("theirs", 4, west.as_str().unwrap()));
     apply_with_secrets(&stage, pod("unserved", 1, "west").scheduler("nobody").build());
     apply_with_secrets(&stage, pod("fits", 4, "west").scheduler("ours").build());
+    stage.create_all(&closeranks_lab::objects::Rack::new("hot", 1).nodes());
+    let hot = json!({"conditions": [{"type": "Ready", "status": "True"}, {"type": "Hot", "status": "True"}]});
+    stage.cluster.api().patch_status("/api/v1/nodes/hot-00", &hot).unwrap();
     stage.create(&ours("endless", 1).build());
     stage.cluster.wait_for("the pod of endless", || stage.pods("endless").len() == 1);
 
@@ -65,6 +69,10 @@ fn a_snapshot_replays_to_the_clusters_answers_and_has_no_secret() {
 
     let replay =
         |question: &str| ask(&stage, &stage.cluster.dir().join("no-cluster"), &format!("{question} -f snapshot.json"));
+    let total = |flags: &str| {
+        serde_json::from_str::<Value>(&replay(&format!("status -o json{flags}")).1).unwrap()["total"].take()
+    };
+    assert_eq!([&total("")["down"], &total(" --failure-condition none")["down"]], [1, 0]);
     for question in ["plan", "plan -f new.json", "status", "why large", "why endless", "why long", "why unserved"] {
         let live = if question.starts_with("plan") { " --live" } else { "" };
         let answer = ask(&stage, kubeconfig, &format!("{question}{live} -o json {FLAGS} --now {now}"));

@@ -39,7 +39,7 @@ pub struct Arguments {
     #[command(flatten)]
     access: Access,
     #[command(flatten)]
-    sharing: Recorded<settings::Arguments>,
+    sharing: Recorded<settings::Foretelling>,
 }
 
 #[derive(Serialize, Deserialize)]

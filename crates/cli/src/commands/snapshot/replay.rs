@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use closeranks_documents::{Location, printable, read_whole};
 use closeranks_engine::{Millis, Settings};
 use closeranks_manifests::workloads::SiteKinds;
-use closeranks_manifests::{Kind, Object, Reader};
+use closeranks_manifests::{Detection, Kind, Object, Reader};
 use serde::Deserialize;
 
 use super::{File, KIND, Recorded, VERSION};
@@ -25,7 +25,7 @@ pub struct Replay {
     file: File,
     serving: Serving,
     time: jiff::Timestamp,
-    settings: Settings,
+    settings: settings::Foretelling,
 }
 
 impl Replay {
@@ -33,7 +33,7 @@ impl Replay {
     pub fn among(
         files: &[PathBuf],
         access: &Access,
-        sharing: &Recorded<settings::Arguments>,
+        sharing: &Recorded<settings::Foretelling>,
     ) -> Result<(Option<Replay>, Vec<PathBuf>), Error> {
         let (snapshots, others): (Vec<_>, _) = files.iter().cloned().partition(|path| is_snapshot(path));
         match &snapshots[..] {
@@ -47,13 +47,14 @@ impl Replay {
     pub fn conditions(
         replay: Option<&Replay>,
         now: Option<jiff::Timestamp>,
-        sharing: &settings::Arguments,
-    ) -> (Millis, Settings) {
+        sharing: &settings::Foretelling,
+    ) -> (Millis, Settings, Detection) {
         let now = now.or(replay.map(|replay| replay.time)).unwrap_or_else(jiff::Timestamp::now);
-        (now.as_millisecond(), replay.map_or_else(|| sharing.settings(), |replay| replay.settings))
+        let flags = replay.map_or(sharing, |replay| &replay.settings);
+        (now.as_millisecond(), flags.sharing.settings(), flags.failures.detection())
     }
 
-    fn open(path: &Path, access: &Access, sharing: &Recorded<settings::Arguments>) -> Result<Replay, Error> {
+    fn open(path: &Path, access: &Access, sharing: &Recorded<settings::Foretelling>) -> Result<Replay, Error> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u64,
@@ -74,7 +75,7 @@ impl Replay {
         }
         let time = file.time.parse().map_err(|why| damaged(format!("time: {why}")))?;
         let serving = access.serving.over(&file.serving).map_err(damaged)?;
-        let settings = sharing.over(&file.settings).map_err(damaged)?.settings();
+        let settings = sharing.over(&file.settings).map_err(damaged)?;
         Ok(Replay { name, file, serving, time, settings })
     }
 }
