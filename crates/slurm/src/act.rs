@@ -2,7 +2,7 @@
 //!
 //! A node list shrinks a running job without a word. So a job is held first, and its list is set only once Slurm has
 //! shown it as waiting and held. A job is released only if its update went through, and its note is written with that
-//! update, so that the next round finds what was meant.
+//! update, so that the next round finds what was meant. For that reason a job is marked as left only once it is released.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -11,7 +11,7 @@ use closeranks_engine::{Millis, Name};
 use closeranks_fabric::hostlist;
 
 use crate::read::{is_same_set, jobs};
-use crate::{Action, Error, Job, JobState, Order, output};
+use crate::{Action, Error, Job, JobState, Note, Order, Stage, output};
 
 /// If the placer dies, a parked job starts after this long wherever Slurm puts it.
 pub(crate) const PARKED_FOR: Millis = 30 * 60_000;
@@ -39,23 +39,32 @@ pub(crate) fn carry_out<'o, 'a>(orders: &'o [Order<'a>], now: Millis) -> Result<
         orders.retain(|order| !needs_hold(order) || held.contains(&(&order.job.id, order.job.restarts)));
     }
 
+    let refused = update_alike(orders.iter().map(|order| (order.job, changes(order, now))));
+    orders.retain(|order| !refused.contains(&order.job.id));
+
+    let with = |actions: &'static [Action]| orders.iter().filter(|it| actions.contains(&it.action)).map(|it| it.job);
+    each("release", with(&[Action::Start, Action::Park]));
+    let mut unfreed = each("release", with(&[Action::HandBack]));
+    unfreed.extend(each("uhold", with(&[Action::HandBackHeld])));
+    // Without that word, a job that has just ended would be run again.
+    each("requeuehold Incomplete", with(&[Action::Requeue]));
+    orders.retain(|order| !unfreed.contains(&order.job.id));
+
+    let left = |note: &Note| vec![format!("AdminComment={}", Note { stage: Stage::Left, ..note.clone() })];
+    update_alike(orders.iter().filter(|it| it.note.stage == Stage::Leaving).map(|it| (it.job, left(&it.note))));
+    Ok(orders)
+}
+
+/// With one call for the jobs whose changes are the same. Returns those whose update may not have been made.
+fn update_alike<'j>(updates: impl Iterator<Item = (&'j Job, Vec<String>)>) -> BTreeSet<Name> {
     let mut alike = BTreeMap::<Call, Vec<&Job>>::new();
-    for (job, changes) in orders.iter().map(|it| (it.job, changes(it, now))).filter(|(_, changes)| !changes.is_empty())
-    {
+    for (job, changes) in updates.filter(|(_, changes)| !changes.is_empty()) {
         let is_alone =
             changes.iter().any(|change| change.starts_with("ReqNodeList=") || change.starts_with("NumNodes="));
         alike.entry((changes, is_alone.then(|| job.id.clone()))).or_default().push(job);
     }
     let (few, many): (Vec<_>, Vec<_>) = alike.iter().partition(|(_, jobs)| jobs.len() <= FEW);
-    let refused = BTreeSet::from_iter([few, many].iter().flat_map(|calls| update_all(calls)));
-    orders.retain(|order| !refused.contains(&order.job.id));
-
-    let with = |actions: &'static [Action]| orders.iter().filter(|it| actions.contains(&it.action)).map(|it| it.job);
-    each("release", with(&[Action::Start, Action::Park, Action::HandBack]));
-    each("uhold", with(&[Action::HandBackHeld]));
-    // Without that word, a job that has just ended would be run again.
-    each("requeuehold Incomplete", with(&[Action::Requeue]));
-    Ok(orders)
+    [few, many].iter().flat_map(|calls| update_all(calls)).collect()
 }
 
 /// Only what is not so already.
@@ -113,11 +122,14 @@ fn update(jobs: &[&Job], changes: &[String]) -> bool {
     lists(jobs.iter().copied()).iter().all(call)
 }
 
-/// A failure for one job does not stop the rest, and the next round sees what came of each.
-fn each<'j>(verb: &str, jobs: impl Iterator<Item = &'j Job>) {
-    for ids in lists(jobs) {
-        scontrol(&Vec::from_iter(verb.split(' ').map(String::from).chain([ids])));
+/// A failure for one job does not stop the rest, and the next round sees what came of each. Returns all the jobs if
+/// there was one.
+fn each<'j>(verb: &str, jobs: impl Iterator<Item = &'j Job>) -> BTreeSet<Name> {
+    let (jobs, mut has_failed) = (Vec::from_iter(jobs), false);
+    for ids in lists(jobs.iter().copied()) {
+        has_failed |= !scontrol(&Vec::from_iter(verb.split(' ').map(String::from).chain([ids])));
     }
+    jobs.iter().filter(|_| has_failed).map(|job| job.id.clone()).collect()
 }
 
 fn scontrol(arguments: &[String]) -> bool {

@@ -30,11 +30,13 @@ pub enum Stage {
     Released,
     /// Slurm has started it on other nodes than were planned.
     Astray,
+    /// It is being given to Slurm, and may still be held.
+    Leaving,
     /// It is Slurm's, for good.
     Left,
 }
 
-const STAGES: [(Stage, &str); 9] = [
+const STAGES: [(Stage, &str); 10] = [
     (Stage::Waiting, "waiting"),
     (Stage::Invalid, "invalid"),
     (Stage::Reserved, "reserved"),
@@ -43,6 +45,7 @@ const STAGES: [(Stage, &str); 9] = [
     (Stage::Moving, "moving"),
     (Stage::Released, "released"),
     (Stage::Astray, "astray"),
+    (Stage::Leaving, "leaving"),
     (Stage::Left, "left"),
 ];
 

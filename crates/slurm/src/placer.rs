@@ -86,7 +86,7 @@ pub fn hand_back(site: &Site, now: Millis) -> Result<[usize; 3], Error> {
     let done = act::carry_out(&orders, now)?.len();
     let is_pinned = |job: &&Job| {
         let note = job.note().filter(|note| note.partition == site.partition);
-        job.state == JobState::Running && note.is_some_and(|note| note.stage != Stage::Left)
+        job.state == JobState::Running && note.is_some_and(|note| !matches!(note.stage, Stage::Leaving | Stage::Left))
     };
     Ok([done, orders.len() - done, snapshot.jobs.iter().filter(is_pinned).count()])
 }

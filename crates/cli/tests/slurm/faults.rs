@@ -21,6 +21,30 @@ fn a_kill_between_update_and_release_loses_nothing() {
 }
 
 #[test]
+fn a_hand_back_that_is_cut_short_is_finished_later() {
+    let site = site!(Layout::of(&[2]));
+    let (job, paused) = (site.submit(1, "", ""), site.submit(1, "hold=true", ""));
+    site.intercept("[[ $1 == release || $1 == uhold ]] && exit 1");
+    assert_says(site.try_sh("PATH=$PWD/first:$PATH closeranks slurm release"), 2, &["only 0 of 2 jobs"]);
+    assert_says(site.try_sh("closeranks slurm release"), 0, &["handed 2 jobs back"]);
+    site.nodes_of(&job);
+    assert_eq!(site.field(&paused, "Reason"), "JobHeldUser");
+
+    // One that names its own nodes is left to Slurm. The placer dies before its release, and then just after it.
+    let own = site.submit(1, "", "-w n001 --begin=now+3600");
+    for script in ["kill -9 $PPID; exit", r#"$real "$@"; kill -9 $PPID; exit"#] {
+        site.intercept(&format!("if [[ $1 == release ]]; then touch dying; {script}; fi"));
+        site.steer("");
+        site.wait_for("the release", || site.try_sh("rm dying").0 == 0);
+        site.wait_for_its_death();
+        site.told(&own, "stage=leaving");
+    }
+    site.steer("");
+    site.told(&own, "stage=left");
+    assert_eq!(site.field(&own, "Reason"), "BeginTime");
+}
+
+#[test]
 fn a_placer_that_is_killed_after_every_write_still_gets_there() {
     let site = site!(Layout::of(&[3, 3]));
     site.intercept(

@@ -101,14 +101,13 @@ pub fn decide<'a>(
 pub(crate) fn hand_back<'a>(site: &Site, snapshot: &'a Snapshot) -> Vec<Order<'a>> {
     let cases = snapshot.jobs.iter().filter_map(|job| Case::of(job, site, Mode::Steer));
     let waits = |case: &Case| {
-        case.job.state == JobState::Pending || (case.job.state == JobState::Completing && case.was_requeued())
+        case.note.stage == Stage::Leaving
+            || case.job.state == JobState::Pending
+            || (case.job.state == JobState::Completing && case.was_requeued())
     };
-    let order = |case: Case<'a>| {
-        let is_on_hold = case.rules.as_ref().is_ok_and(|rules| rules.is_on_hold);
-        Order {
-            action: if is_on_hold { Action::HandBackHeld } else { Action::HandBack },
-            ..case.leave("it was handed back")
-        }
+    let order = |case: Case<'a>| match case.note.stage {
+        Stage::Leaving => case.finish_leaving(),
+        _ => Order { action: case.last_action(), ..case.leave("it was handed back") },
     };
     cases.filter(waits).map(order).collect()
 }
@@ -153,8 +152,22 @@ impl<'a> Case<'a> {
     }
 
     fn leave(&self, why: &str) -> Order<'a> {
-        let note = Note { is_parked: false, ..self.note.at(Stage::Left, format!("Left to Slurm, because {why}.")) };
+        let note = Note { is_parked: false, ..self.note.at(Stage::Leaving, format!("Left to Slurm, because {why}.")) };
         Order { job: self.job, action: Action::HandBack, note }
+    }
+
+    fn last_action(&self) -> Action {
+        if self.rules.as_ref().is_ok_and(|rules| rules.is_on_hold) { Action::HandBackHeld } else { Action::HandBack }
+    }
+
+    /// For a job whose handing back was cut short.
+    fn finish_leaving(&self) -> Order<'a> {
+        let job = self.job;
+        if job.priority == 0 && job.state != JobState::Running && job.reason != "JobHeldUser" {
+            Order { job, action: self.last_action(), note: self.note.clone() }
+        } else {
+            Order { job, action: Action::Tell, note: Note { stage: Stage::Left, ..self.note.clone() } }
+        }
     }
 
     fn gang(&self, picture: &Picture) -> Gang {
@@ -166,6 +179,10 @@ impl<'a> Case<'a> {
 impl<'a> Decider<'a> {
     /// Whether it leaves a job to Slurm.
     fn gives_up(&mut self, case: &Case<'a>) -> bool {
+        if case.note.stage == Stage::Leaving {
+            self.orders.push(case.finish_leaving());
+            return true;
+        }
         let job = case.job;
         let why = match ask::obstacle(job, job.has_own_nodes(&case.note)) {
             _ if job.state != JobState::Pending => None,
