@@ -68,7 +68,7 @@ impl Index {
     pub fn retain(&mut self, kind: Kind, listed: &FxHashSet<Key>) {
         let unscoped = |name: &Name| Key { kind, namespace: Name::default(), name: name.clone() };
         let known: Vec<Key> = match kind {
-            Kind::Node => self.nodes.keys().map(unscoped).collect(),
+            Kind::Node => self.nodes.keys().chain(self.health.unreadable()).map(unscoped).collect(),
             Kind::Pod => self.pods.keys().cloned().collect(),
             _ => self.known.get(&kind).into_iter().flatten().cloned().collect(),
         };

@@ -94,6 +94,10 @@ impl Health {
         self.due.insert(node.clone());
     }
 
+    pub fn unreadable(&self) -> impl Iterator<Item = &Name> {
+        self.unreadable.iter()
+    }
+
     pub fn set_unreadable(&mut self, node: &Name) {
         self.unreadable.insert(node.clone());
     }
