@@ -228,6 +228,30 @@ fn each_mistake_has_one_finding_with_its_position_and_its_fix() {
 }
 
 #[test]
+fn a_kueue_queue_that_exists_is_not_called_missing() {
+    let kueue = |kind, spec: &str| custom("kueue.x-k8s.io/v1beta2", kind, "", spec);
+    let flavors = "flavors: [{name: j, resources: [{name: nvidia.com/gpu, nominalQuota: 8}]}]";
+    let pool = format!("namespaceSelector: {{}}, resourceGroups: [{{coveredResources: [nvidia.com/gpu], {flavors}}}]");
+    let objects = [
+        job("labels: {kueue.x-k8s.io/queue-name: j}", "", "", POD),
+        kueue("LocalQueue", "clusterQueue: j"),
+        kueue("ClusterQueue", &pool),
+        kueue("ResourceFlavor", ""),
+    ];
+    let sound = String::from_iter(objects.map(|object| format!("--- {object}\n")));
+    for (from, to, code) in [
+        ("clusterQueue: j", "clusterQueue: absent", "missing_queue"),
+        ("flavors: [{name: j", "flavors: [{name: absent", "missing_object"),
+        ("namespaceSelector", "stopPolicy: Hold, namespaceSelector", "queue_refuses"),
+        ("limits: {", "limits: {cpu: 1, ", "queue_refuses"),
+        ("limits: {", "limits: {example.com/nic: 1, ", "queue_refuses"),
+    ] {
+        let found = findings(&sound.replace(from, to));
+        assert_eq!(Vec::from_iter(found.iter().map(|finding| &finding["code"])), [code], "{to}\n{found:#?}");
+    }
+}
+
+#[test]
 fn a_level_that_nodes_lack_is_found_on_the_topology_and_on_the_job() {
     let input = cluster().replace("levels: [", "levels: [{name: block, nodeLabel: example.com/block},");
     let found = findings(&format!("--- {}\n{input}", ruled(2, "closeranks.dev/preferred: block")));

@@ -48,7 +48,7 @@ pub(super) fn find(
         flaws.extend(reasons.filter_map(|reason| remedies::of_reason(reason, &loader.slips(&gang), blind)));
         let warnings = loader.index.roster(&gang.id).map(|roster| roster.warnings()).unwrap_or_default();
         let lacks_queue = flaws.iter().any(|flaw| flaw.code == Code::MissingQueue)
-            || warnings.iter().any(|it| it.contains("no quota of"));
+            || warnings.iter().any(|it| it.contains("so no quota of"));
         let warnings = warnings.iter().filter(|it| !(gaps.takes(it) || (lacks_queue && it.contains("ResourceFlavor"))));
         flaws.extend(warnings.filter_map(|it| remedies::of_warning(it)).filter(|flaw| blind.can_judge(flaw.code)));
         flaws.extend(

@@ -6,7 +6,7 @@ use closeranks_engine::{Limit, Name, Reason, Shortfall};
 use super::{Blind, Code, Flaw};
 
 /// A phrase of a warning, the key to point at, and what to do. With no code, nothing is wrong with what was written.
-const WARNINGS: [(&str, &str, Option<Code>, &str); 19] = [
+const WARNINGS: [(&str, &str, Option<Code>, &str); 20] = [
     ("so it is not planned now", "", None, ""),
     ("is not in the input", "", None, ""),
     ("nothing to plan", "", None, ""),
@@ -14,7 +14,13 @@ const WARNINGS: [(&str, &str, Option<Code>, &str); 19] = [
     ("only on a pod template", "", None, ""),
     ("which KAI takes as 0", "", Some(Code::QueueRefuses), "State each limit."),
     ("alone in its pod set group", "podset-group-name", Some(Code::NotOneGang), "Give the roles the same group name."),
-    ("no quota of", "queue", Some(Code::MissingQueue), "Create the queue, or name one that exists."),
+    (
+        "so that is not counted",
+        "queue",
+        Some(Code::QueueRefuses),
+        "Give it one, unless Kueue is set to exclude that resource.",
+    ),
+    ("so no quota of", "queue", Some(Code::MissingQueue), "Create the queue, or name one that exists."),
     ("this one replaces it", "", Some(Code::NoEffect), "Remove one of the two, or rename it."),
     (
         "no kai.scheduler/topology",
@@ -110,8 +116,15 @@ pub(super) fn of_reason(reason: &Reason, slips: &[String], blind: Blind) -> Opti
         Reason::OverQuota(_) => {
             (Code::QueueRefuses, &["queue"], "Make the gang smaller or preemptible, or have the quota raised.".into())
         }
-        Reason::Awaiting { culprit, what } if what.contains("Queue") => {
+        Reason::Awaiting { culprit, what }
+            if what.starts_with("a LocalQueue") || what.starts_with("the ClusterQueue") =>
+        {
             (Code::MissingQueue, &[culprit], "Create the queue, or name one that exists.".into())
+        }
+        Reason::Awaiting { what, .. }
+            if ["ClusterQueue ", "LocalQueue ", "queue ", "a flavor of"].iter().any(|it| what.starts_with(it)) =>
+        {
+            (Code::QueueRefuses, &["queue"], "Correct the queue, or name another.".into())
         }
         Reason::Awaiting { what, .. } if what.starts_with("PersistentVolumeClaim") && !is_absence(what) => {
             (Code::MissingObject, &[], "Put the claim right, or give it a volume.".into())
