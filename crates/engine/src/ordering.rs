@@ -119,7 +119,9 @@ pub(crate) fn outranks(world: &World, first: Ticket, second: Ticket) -> bool {
 fn tightest_rule(fleet: &Fleet, gang: &Gang) -> usize {
     let Some(tree) = fleet.tree(&gang.topology) else { return 0 };
     let levels = gang.root.walk().flat_map(|group| {
-        group.required.iter().chain(group.segments.iter().filter(|s| s.required).map(|segment| &segment.level))
+        let segments = group.segments.iter().filter(|segment| segment.required).map(|segment| &segment.level);
+        let ties = group.ties.iter().filter(|tie| tie.required).map(|tie| &tie.level);
+        group.required.iter().chain(segments).chain(ties)
     });
     levels.filter_map(|level| tree.topology().depth_of(level)).max().unwrap_or(0)
 }

@@ -92,12 +92,15 @@ fn gangs_go_by_priority_then_age_but_a_half_bound_one_goes_first() {
 
 #[test]
 fn of_two_half_bound_gangs_the_one_with_no_choice_goes_first() {
-    let mut world = racks(&[("z/b/A", "888"), ("z/b/B", "8")]);
-    let (mut loose, mut tied) = (gang("a-loose", &[(2, 8)]), requiring("rack", gang("b-tied", &[(2, 8)])));
-    bind(&mut world, &mut loose, 0, "z/b/A/n0");
-    bind(&mut world, &mut tied, 0, "z/b/A/n1");
-    world.set_gang(tied);
-    assert_eq!(place_in_racks(&mut world, loose), "AB");
+    let (pair, tie) = (gang("b-tied", &[(2, 8)]), Tie { ranks: 0..2, level: "rack".into(), required: true });
+    for mut tied in [requiring("rack", pair.clone()), with(pair, |gang| gang.root.ties.push(tie))] {
+        let mut world = racks(&[("z/b/A", "888"), ("z/b/B", "8")]);
+        let mut loose = gang("a-loose", &[(2, 8)]);
+        bind(&mut world, &mut loose, 0, "z/b/A/n0");
+        bind(&mut world, &mut tied, 0, "z/b/A/n1");
+        world.set_gang(tied);
+        assert_eq!(place_in_racks(&mut world, loose), "AB");
+    }
 }
 
 #[test]
