@@ -5,6 +5,8 @@ use crate::{Amounts, Assignment, Cause, Disruption, GangId, History, Millis, Nam
 #[derive(Clone, Debug, PartialEq)]
 pub struct QueueReport {
     pub name: Name,
+    /// Its ancestors, the root first, and then itself. Only itself if a parent is missing or they form a cycle.
+    pub path: Vec<Name>,
     /// `None` for the default queue if it is not described, and for a queue that gangs name but that does not exist.
     pub described: Option<Queue>,
     /// Why its gangs cannot start: it does not exist, or it or an ancestor is invalid. A whole sentence.

@@ -55,6 +55,10 @@ impl World {
             });
             QueueReport {
                 name: name.clone(),
+                path: branch.map_or_else(
+                    || vec![name.clone()],
+                    |branch| branch.path.iter().map(|&queue| tree.branches[queue].name.clone()).collect(),
+                ),
                 described: self.queues.described(name).cloned().map(|mut queue| {
                     queue.quota.retain(|_, &mut amount| amount != Customs::UNLIMITED || queue.customs.is_none());
                     queue

@@ -176,3 +176,13 @@ fn a_bad_queue_says_why_evicts_nothing_and_leaves_the_rest_working() {
         assert_eq!((report.problem.as_deref(), report.running), (Some(expected), 1));
     }
 }
+
+#[test]
+fn a_report_has_the_path_that_use_is_summed_along() {
+    let mut world = idle_racks(&[1]);
+    for (name, parent) in [("team", "default-queue"), ("orphan", "absent")] {
+        world.set_queue(name.into(), Queue { parent: Some(parent.into()), ..Queue::default() });
+    }
+    let paths = Vec::from_iter(world.queues().iter().map(|report| report.path.join("/")));
+    assert_eq!(paths, ["default", "orphan", "default/team"]);
+}

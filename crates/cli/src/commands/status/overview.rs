@@ -1,6 +1,6 @@
 //! A whole cluster, as `status -o json` prints it. Fields may be added, and are never renamed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use closeranks_engine::{Gang, GangId, MemberState, Millis, Name, QueueReport, Reason};
 use serde::{Serialize, Serializer};
@@ -118,21 +118,8 @@ impl Waiting {
     }
 }
 
-/// A queue whose parent is missing, or that is in a cycle or below one, stands at the top.
 fn tree(reports: &[QueueReport]) -> Vec<Queue> {
-    let parent = |report: &QueueReport| report.described.as_ref().and_then(|queue| queue.parent.clone());
-    let mut children = BTreeMap::<_, Vec<_>>::new();
-    reports.iter().for_each(|report| children.entry(parent(report)).or_default().push(report));
-
-    let (mut queues, mut listed) = (Vec::new(), BTreeSet::new());
-    let below = |name: Option<Name>| children.get(&name).into_iter().flatten().copied().rev();
-    let mut stack: Vec<_> = below(None).map(|report| (report, 0)).collect();
-    while let Some((report, depth)) = stack.pop() {
-        listed.insert(&report.name);
-        queues.push(Queue { report: report.clone(), depth });
-        stack.extend(below(Some(report.name.clone())).map(|child| (child, depth + 1)));
-    }
-    let rest = reports.iter().filter(|report| !listed.contains(&report.name));
-    queues.extend(rest.map(|report| Queue { report: report.clone(), depth: 0 }));
+    let mut queues = Vec::from_iter(reports.iter().map(|it| Queue { report: it.clone(), depth: it.path.len() - 1 }));
+    queues.sort_by(|a, b| a.report.path.cmp(&b.report.path));
     queues
 }

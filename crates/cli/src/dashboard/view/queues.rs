@@ -1,9 +1,8 @@
 //! Each queue's use, against its quota and its limit.
 
-use std::collections::{BTreeSet, HashMap};
-use std::iter::successors;
+use std::collections::BTreeSet;
 
-use closeranks_engine::{MAX_QUEUE_DEPTH, Name, QueueReport, World, is_accelerator};
+use closeranks_engine::{Name, QueueReport, World, is_accelerator};
 use serde::Serialize;
 
 use crate::render::printable;
@@ -31,15 +30,12 @@ struct Gauge {
 /// Each parent before its children. The default queue is left out if it is neither described nor used, and not alone.
 pub fn of(world: &World) -> Vec<Queue> {
     let reports = world.queues();
-    let parents: HashMap<_, _> =
-        reports.iter().filter_map(|it| Some((&it.name, it.described.as_ref()?.parent.as_ref()?))).collect();
-    let matters = |it: &&QueueReport| it.described.is_some() || it.running + it.waiting > 0 || reports.len() == 1;
+    let parents = BTreeSet::from_iter(reports.iter().flat_map(|it| it.path.iter().rev().skip(1)));
+    let matters = |it: &&QueueReport| {
+        it.described.is_some() || parents.contains(&it.name) || it.running + it.waiting > 0 || reports.len() == 1
+    };
     let queue = |report: &QueueReport| {
-        // The parents of an invalid queue may be missing, or go round in a circle.
-        let depth = if report.problem.is_some() { 1 } else { MAX_QUEUE_DEPTH };
-        let line = successors(Some(&report.name), |name| parents.get(name).copied());
-        let mut path = Vec::from_iter(line.take(depth).cloned());
-        path.reverse();
+        let path = report.path.clone();
         let (name, problem) = (report.name.clone(), report.problem.as_deref().map(printable));
         Queue { name, path, running: report.running, waiting: report.waiting, problem, gauges: gauges(report) }
     };
