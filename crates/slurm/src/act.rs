@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use closeranks_engine::{Millis, Name};
 use closeranks_fabric::hostlist;
@@ -20,6 +21,8 @@ const CALLS_AT_ONCE: usize = 4;
 const MOST_IDS: usize = 2000;
 /// An update of some of an array's waiting tasks makes a record for each, so one of many goes last, when it is of all.
 const FEW: usize = 64;
+/// slurmd refuses a job that starts in the same second as its last run was ended, and the job then fails.
+const BETWEEN_RUNS: Duration = Duration::from_secs(1);
 
 /// The changes, with the job if scontrol takes them only for one.
 type Call = (Vec<String>, Option<Name>);
@@ -27,7 +30,7 @@ type Call = (Vec<String>, Option<Name>);
 /// Returns the orders that were carried out in full.
 pub(crate) fn carry_out<'o, 'a>(orders: &'o [Order<'a>], now: Millis) -> Result<Vec<&'o Order<'a>>, Error> {
     let needs_hold = |order: &Order| !matches!(order.action, Action::Tell | Action::Requeue);
-    let mut orders = Vec::from_iter(orders);
+    let (mut orders, began) = (Vec::from_iter(orders), Instant::now());
     if orders.iter().any(|order| needs_hold(order)) {
         each("hold", orders.iter().filter(|order| needs_hold(order)).map(|order| order.job));
         let all = jobs::list(&["--all"], &[])?;
@@ -43,6 +46,9 @@ pub(crate) fn carry_out<'o, 'a>(orders: &'o [Order<'a>], now: Millis) -> Result<
     orders.retain(|order| !refused.contains(&order.job.id));
 
     let with = |actions: &'static [Action]| orders.iter().filter(|it| actions.contains(&it.action)).map(|it| it.job);
+    if with(&[Action::Start, Action::HandBack]).any(|job| job.restarts > 0) {
+        std::thread::sleep(BETWEEN_RUNS.saturating_sub(began.elapsed()));
+    }
     each("release", with(&[Action::Start, Action::Park]));
     let mut unfreed = each("release", with(&[Action::HandBack]));
     unfreed.extend(each("uhold", with(&[Action::HandBackHeld])));

@@ -12,7 +12,10 @@ fn wait_for_spares(site: &Site, nodes: &str) {
 /// Slurm by itself would wait two minutes, which is longer than the tests' patience.
 fn nodes_after_restart(site: &Site, id: &str, restarts: &str) -> String {
     site.wait_for("the job to be requeued", || site.field(id, "RestartCnt") == restarts);
-    site.nodes_of(id)
+    let nodes = site.nodes_of(id);
+    // A requeue sets the time of submission. slurmd would refuse a start in that second.
+    assert!(site.field(id, "StartTime") > site.field(id, "SubmitTime"));
+    nodes
 }
 
 #[test]
@@ -25,7 +28,7 @@ fn a_failed_node_is_replaced_by_a_spare_in_the_same_rank() {
     let large = site.submit(4, "required=leaf", "");
     site.told(&large, "2 kept as spares");
 
-    site.sh("scontrol update NodeName=n002 State=DOWN Reason=test");
+    site.sh("until [[ $(date +%N) == 0* ]]; do :; done; scontrol update NodeName=n002 State=DOWN Reason=test");
     assert_eq!(nodes_after_restart(&site, &job, "1"), "n[001,003-004]");
     assert_eq!(site.sh(&format!("closeranks slurm hosts --job {job} | xargs")), "n001 n004 n003");
     wait_for_spares(&site, "n008");
