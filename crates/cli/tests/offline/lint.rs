@@ -238,7 +238,7 @@ fn a_kueue_queue_that_exists_is_not_called_missing() {
         kueue("ClusterQueue", &pool),
         kueue("ResourceFlavor", ""),
     ];
-    let sound = String::from_iter(objects.map(|object| format!("--- {object}\n")));
+    let sound = String::from_iter(objects.map(|object| format!("--- {object}\n"))) + &cluster();
     for (from, to, code) in [
         ("clusterQueue: j", "clusterQueue: absent", "missing_queue"),
         ("flavors: [{name: j", "flavors: [{name: absent", "missing_object"),
@@ -246,7 +246,9 @@ fn a_kueue_queue_that_exists_is_not_called_missing() {
         ("limits: {", "limits: {cpu: 1, ", "queue_refuses"),
         ("limits: {", "limits: {example.com/nic: 1, ", "queue_refuses"),
     ] {
-        let found = findings(&sound.replace(from, to));
+        let found = findings(
+            &sound.replace(from, to).replace(r#""allocatable":{"#, r#""allocatable":{"cpu":1,"example.com/nic":1,"#),
+        );
         assert_eq!(Vec::from_iter(found.iter().map(|finding| &finding["code"])), [code], "{to}\n{found:#?}");
     }
 }

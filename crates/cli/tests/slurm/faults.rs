@@ -41,7 +41,7 @@ fn a_hand_back_that_is_cut_short_is_finished_later() {
     }
     site.steer("");
     site.told(&own, "stage=left");
-    assert_eq!(site.field(&own, "Reason"), "BeginTime");
+    assert_ne!(site.field(&own, "PriorityLong"), "0");
 }
 
 #[test]

@@ -69,10 +69,16 @@ fn a_deleted_node_fails_at_once_and_an_unseen_or_unreadable_one_does_not() {
     assert_eq!((stage.lost("j"), stage.lost("early").len()), (vec!["j-1: its node n1 was deleted".into()], 0));
     stage.wait(MINUTE);
     assert_eq!((stage.lost("j").len(), stage.lost("early").len()), (1, 1));
+}
 
-    stage.index.retain(Kind::Node, &[key(Kind::Node, "n2")].into_iter().collect());
+#[test]
+fn an_unreadable_node_that_a_fresh_list_lacks_is_deleted() {
+    let mut stage = running(2);
+    stage.edit(Kind::Node, "n0", |node| node["spec"] = json!({"taints": 7}));
     stage.settle();
-    assert_eq!(stage.lost("j"), ["j-0: its node n0 was deleted", "j-1: its node n1 was deleted"]);
+    stage.index.retain(Kind::Node, &[key(Kind::Node, "n1")].into_iter().collect());
+    stage.settle();
+    assert_eq!(stage.lost("j"), ["j-0: its node n0 was deleted"]);
 }
 
 #[test]

@@ -118,8 +118,10 @@ impl Waiting {
     }
 }
 
+/// A queue whose parent is missing, or that is in a cycle or below one, comes last.
 fn tree(reports: &[QueueReport]) -> Vec<Queue> {
     let mut queues = Vec::from_iter(reports.iter().map(|it| Queue { report: it.clone(), depth: it.path.len() - 1 }));
-    queues.sort_by(|a, b| a.report.path.cmp(&b.report.path));
+    let is_cut_off = |it: &Queue| it.depth == 0 && it.report.described.as_ref().is_some_and(|own| own.parent.is_some());
+    queues.sort_by_cached_key(|it| (is_cut_off(it), it.report.path.clone()));
     queues
 }
