@@ -77,7 +77,8 @@ fn with_closeranks(gangs: usize, racks: usize) -> Result<Figures> {
 /// Each pod is bound as soon as it is seen, to a node that follows from its name.
 fn with_no_scheduler(gangs: usize, racks: usize) -> Result<Figures> {
     let (cluster, (sender, pods)) = (fresh_cluster(racks)?, mpsc::channel::<Pod>());
-    let (pods, events) = (Arc::new(Mutex::new(pods)), cluster.api().watch("/api/v1/pods?watch=true")?);
+    let (pods, events) =
+        (Arc::new(Mutex::new(pods)), cluster.api().watch("/api/v1/pods?watch=true&resourceVersion=0")?);
     let mut added = events.filter(|event| event["type"] == "ADDED");
     thread::spawn(move || added.all(|mut event| sender.send(Pod::new(event["object"].take())).is_ok()));
     for _ in 0..CONCURRENT_BINDS {
