@@ -77,10 +77,18 @@ fn with_closeranks(gangs: usize, racks: usize) -> Result<Figures> {
 /// Each pod is bound as soon as it is seen, to a node that follows from its name.
 fn with_no_scheduler(gangs: usize, racks: usize) -> Result<Figures> {
     let (cluster, (sender, pods)) = (fresh_cluster(racks)?, mpsc::channel::<Pod>());
-    let (pods, events) =
-        (Arc::new(Mutex::new(pods)), cluster.api().watch("/api/v1/pods?watch=true&resourceVersion=0")?);
-    let mut added = events.filter(|event| event["type"] == "ADDED");
-    thread::spawn(move || added.all(|mut event| sender.send(Pod::new(event["object"].take())).is_ok()));
+    let (pods, api, mut version) = (Arc::new(Mutex::new(pods)), cluster.api().clone(), "0".to_owned());
+    thread::spawn(move || {
+        // The server ends a watch that falls behind.
+        while let Ok(events) = api.watch(&format!("/api/v1/pods?watch=true&resourceVersion={version}")) {
+            for mut event in events {
+                version = event["object"]["metadata"]["resourceVersion"].as_str().unwrap_or(&version).to_owned();
+                if event["type"] == "ADDED" && sender.send(Pod::new(event["object"].take())).is_err() {
+                    return;
+                }
+            }
+        }
+    });
     for _ in 0..CONCURRENT_BINDS {
         let (api, pods) = (cluster.api().clone(), pods.clone());
         thread::spawn(move || {
