@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use closeranks_manifests::{Key, Kind, Object, Reader, Scope};
 use http_body_util::BodyExt;
+use kube::client::Body;
 use rustc_hash::FxHashSet;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use crate::api::{Api, Failure, Status, collection_path_at, encoded, from_json};
 use crate::discovery::{self, Discovered};
@@ -24,6 +25,10 @@ pub(crate) const BACKLOG: usize = 64;
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
 /// The server sends a bookmark about once a minute, so a longer silence may be a dead connection.
 const SILENCE: Duration = Duration::from_secs(90);
+/// Waking for an event costs more than reading it, so a watch that has just passed changes on lets more gather.
+const GATHER: Duration = Duration::from_millis(25);
+/// A batch ends at a gap this long, or at this size. A full one is followed at once by the next.
+const BATCH: (Duration, usize) = (Duration::from_millis(1), 256 << 10);
 
 // Nearly every change is of the large kind, so a box would only add an allocation to each.
 #[allow(clippy::large_enum_variant)]
@@ -233,20 +238,24 @@ impl Watcher {
         let (path, seconds) = (self.path(), fastrand::u32(300..600));
         let query = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}");
         let mut body = self.api.stream(&format!("{path}?{query}&resourceVersion={}", self.version)).await?;
-        let mut buffer = Vec::new();
-        while let Ok(Some(frame)) = timeout(SILENCE, body.frame()).await {
-            let Ok(data) = frame.map_err(|error| Failure::unanswered(&error))?.into_data() else { continue };
-            let last_newline = memchr::memrchr(b'\n', &data).map(|at| buffer.len() + at);
-            buffer.extend_from_slice(&data);
-            let Some(end) = last_newline else { continue };
+        let (mut buffer, mut is_open) = (Vec::new(), true);
+        while is_open {
+            let (before, began) = (buffer.len(), Instant::now());
+            let gathered = gather(&mut body, &mut buffer).await;
+            is_open = matches!(gathered, Ok(true));
+            let end = memchr::memrchr(b'\n', &buffer[before..]).map_or(0, |at| before + at + 1);
+            let is_busy = is_open && began.elapsed() < GATHER && buffer.len() - before < BATCH.1;
             let (mut changes, mut start) = (Vec::new(), 0);
-            let outcome = memchr::memchr_iter(b'\n', &buffer[..=end]).try_for_each(|newline| {
+            let outcome = memchr::memchr_iter(b'\n', &buffer[..end]).try_for_each(|newline| {
                 let line = &buffer[std::mem::replace(&mut start, newline + 1)..newline];
                 self.take(line).map(|change| changes.extend(change))
             });
             self.send(changes).await;
-            outcome?;
-            buffer.drain(..=end);
+            outcome.and(gathered)?;
+            buffer.drain(..end);
+            if is_busy {
+                sleep(GATHER).await;
+            }
         }
         Ok(())
     }
@@ -300,4 +309,18 @@ impl Watcher {
             let _ = self.changes.send(changes).await;
         }
     }
+}
+
+/// Waits for a watch to say something, and adds all that it has ready. Returns whether more may come.
+async fn gather(body: &mut Body, buffer: &mut Vec<u8>) -> Result<bool, Failure> {
+    let (before, mut deadline) = (buffer.len(), Instant::now() + SILENCE);
+    while buffer.len() - before < BATCH.1 {
+        let Ok(frame) = timeout_at(deadline, body.frame()).await else { return Ok(buffer.len() > before) };
+        let Some(frame) = frame else { return Ok(false) };
+        if let Ok(data) = frame.map_err(|error| Failure::unanswered(&error))?.into_data() {
+            buffer.extend_from_slice(&data);
+            deadline = Instant::now() + BATCH.0;
+        }
+    }
+    Ok(true)
 }
