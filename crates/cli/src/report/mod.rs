@@ -86,8 +86,9 @@ pub struct Member {
 
 impl Report {
     pub fn make(loader: &mut Loader) -> Report {
-        let outcome = loader.index.play_out();
+        // First, since a topology that is new to the world makes it forget why gangs wait.
         let topology = loader.index.default_topology();
+        let outcome = loader.index.play_out();
         let mut report = Report::of_world(loader.index.world(), &outcome.placements, topology.as_ref());
         report.predict(|id| loader.index.predict(id));
         report.workloads.iter_mut().for_each(|workload| workload.trace(loader));

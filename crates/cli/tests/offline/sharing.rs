@@ -151,3 +151,15 @@ fn the_queue_definition_has_a_status_and_columns() {
     }
     assert_eq!(list["items"][1]["spec"]["versions"][0]["subresources"]["status"], json!({}));
 }
+
+#[test]
+fn a_gang_on_another_topology_than_the_default_keeps_its_reason() {
+    let spec = json!({"levels": [{"name": "rack", "nodeLabel": "nvidia.com/gpu.clique"}]});
+    let metadata = json!({"name": "other"});
+    let topology =
+        json!({"apiVersion": "closeranks.dev/v1alpha1", "kind": "Topology", "metadata": metadata, "spec": spec});
+    let job = job("large", 2, json!({"closeranks.dev/topology": "other"}));
+    let report = run("plan -f - -o json", &format!("{topology}\n{}{job}", node("n0", "a"))).json();
+    assert_eq!(report["workloads"][0]["state"], "waiting");
+    assert!(report["workloads"][0]["reason"].as_str().unwrap().contains("It needs 2 pods"));
+}
