@@ -40,16 +40,26 @@ struct Replay<'a> {
 
 /// Replays the scenario under one policy, telling `observer` of each event. The same input gives the same output.
 pub fn replay(scenario: &Scenario, policy: Policy, observer: &mut dyn FnMut(&Event)) -> Result<Metrics, Error> {
-    replay_watched(scenario, policy, observer, &mut |_, _| ControlFlow::Continue(()))
+    run(scenario, policy, observer, &mut |_, _| ControlFlow::Continue(())).map(Replay::close)
 }
 
-/// The same, and before each instant shows `watcher` the world as it will stay until then. It may end the replay there.
+/// The same, and before each instant shows `watcher` the world as it will stay until then. It may end the replay there,
+/// so there are no metrics.
 pub fn replay_watched(
     scenario: &Scenario,
     policy: Policy,
     observer: &mut dyn FnMut(&Event),
     watcher: &mut dyn FnMut(&World, Millis) -> ControlFlow<()>,
-) -> Result<Metrics, Error> {
+) -> Result<(), Error> {
+    run(scenario, policy, observer, watcher).map(drop)
+}
+
+fn run<'a>(
+    scenario: &'a Scenario,
+    policy: Policy,
+    observer: &'a mut dyn FnMut(&Event),
+    watcher: &mut dyn FnMut(&World, Millis) -> ControlFlow<()>,
+) -> Result<Replay<'a>, Error> {
     let (nodes, patience) = (scenario.cluster.node_count(), scenario.workload.patience());
     scenario.faults.check(nodes, scenario.workload.last_arrival().saturating_add(patience))?;
     let mut replay = Replay {
@@ -69,7 +79,7 @@ pub fn replay_watched(
     {
         replay.step(time)?;
     }
-    Ok(replay.close())
+    Ok(replay)
 }
 
 impl Replay<'_> {

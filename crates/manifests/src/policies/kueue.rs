@@ -12,7 +12,7 @@ use crate::node;
 use crate::quantity::Quantity;
 use crate::reader::Reader;
 use crate::rules::clipped;
-use crate::selector::{exact_matches, label_requirement};
+use crate::selector::of_labels;
 use crate::template::{Template, non_empty};
 
 #[derive(Default, Deserialize)]
@@ -222,13 +222,7 @@ fn remarks(spec: &PoolSpec) -> Vec<Remark> {
 }
 
 pub(super) fn requirements(selector: &LabelSelector) -> Result<Vec<Requirement>, String> {
-    let expressions = selector.match_expressions.iter().map(|expression| {
-        label_requirement(expression).map_err(|_| {
-            let key = clipped(&expression.key);
-            format!("its selector must test `{key}` by In or NotIn with values, Exists or DoesNotExist")
-        })
-    });
-    exact_matches(&selector.match_labels).map(Ok).chain(expressions).collect()
+    of_labels(selector).map_err(|why| format!("its {why}"))
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]

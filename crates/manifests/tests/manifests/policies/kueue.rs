@@ -73,6 +73,13 @@ fn what_kueue_would_not_admit_waits_and_says_why() {
         ("any", "namespaceSelector: null", "queue", "", "not_admitted"),
         ("any", "namespaceSelector: {matchLabels: {team: blue}}", "queue", "", "not_admitted"),
         ("any", "namespaceSelector: {matchLabels: {team: red, kubernetes.io/metadata.name: default}}", "queue", "", ""),
+        (
+            "any",
+            "namespaceSelector: {matchExpressions: [{key: n, operator: Gt, values: ['1']}]}",
+            "queue",
+            "",
+            "by In or",
+        ),
         ("any", "admissionChecks: [provision]", "queue", "", "the admission checks"),
         ("any", "", "queue", cpu, "to have a quota of cpu"),
         ("a", "", "queue", "nodeSelector: {nvidia.com/gpu.clique: b},", "whose labels and taints suit"),
