@@ -16,6 +16,7 @@ mod events;
 mod faults;
 mod groups;
 mod lease;
+mod listing;
 mod looking;
 mod metrics;
 mod preemption;

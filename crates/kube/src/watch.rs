@@ -17,16 +17,17 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use crate::api::{Api, Failure, Status, collection_path_at, encoded, from_json};
 use crate::discovery::{self, Discovered};
+use crate::listing::{ListMeta, Listing};
 use crate::storing::records::is_foreign;
 
-const PAGE: usize = 250;
+const PAGE: usize = 500;
 /// Batches of changes that may wait before the watches are made to.
 pub(crate) const BACKLOG: usize = 64;
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
 /// The server sends a bookmark about once a minute, so a longer silence may be a dead connection.
 const SILENCE: Duration = Duration::from_secs(90);
 /// Waking for an event costs more than reading it, so a watch that has just passed changes on lets more gather.
-const GATHER: Duration = Duration::from_millis(25);
+pub(crate) const GATHER: Duration = Duration::from_millis(25);
 /// A batch ends at a gap this long, or at this size. A full one is followed at once by the next.
 const BATCH: (Duration, usize) = (Duration::from_millis(1), 256 << 10);
 
@@ -44,19 +45,9 @@ pub(crate) enum Change {
     },
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ListMeta {
-    resource_version: String,
-    r#continue: String,
-}
-
 #[derive(Deserialize)]
-struct Page<'a> {
-    #[serde(default)]
+struct Bookmark {
     metadata: ListMeta,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -208,19 +199,27 @@ impl Watcher {
     async fn list(&mut self) -> Result<(), Failure> {
         let (mut listed, mut token) = (FxHashSet::default(), String::new());
         loop {
-            let body = self.api.get(&format!("{}?limit={PAGE}&continue={}", self.path(), encoded(&token))).await?;
-            let page: Page = from_json(&body)?;
-            let items: Vec<_> = page.items.iter().flatten().filter(|item| !self.is_foreign(item)).collect();
-            let objects: Vec<_> = items.into_iter().filter_map(|item| self.read(item)).collect();
-            listed.extend(objects.iter().map(|object| object.key.clone()));
-            self.send(objects.into_iter().map(Change::Applied).collect()).await;
-            (self.version, token) = (page.metadata.resource_version, page.metadata.r#continue);
+            let page = self.list_page(&token, &mut listed).await?;
+            (self.version, token) = (page.resource_version, page.r#continue);
             if token.is_empty() {
                 self.unreadable.retain(|key| listed.contains(key));
                 self.send(vec![Change::InStep(self.kind, listed)]).await;
                 return Ok(());
             }
         }
+    }
+
+    async fn list_page(&mut self, token: &str, listed: &mut FxHashSet<Key>) -> Result<ListMeta, Failure> {
+        let mut body = self.api.stream(&format!("{}?limit={PAGE}&continue={}", self.path(), encoded(token))).await?;
+        let (mut listing, mut buffer, mut objects, mut is_open) = (Listing::default(), Vec::new(), Vec::new(), true);
+        while is_open {
+            is_open = gather(&mut body, &mut buffer).await?;
+            listing
+                .read(&mut buffer, |item| objects.extend(if self.is_foreign(item) { None } else { self.read(item) }))?;
+        }
+        listed.extend(objects.iter().map(|object| object.key.clone()));
+        self.send(objects.into_iter().map(Change::Applied).collect()).await;
+        listing.finish()
     }
 
     /// Watches until something goes wrong. A watch that merely ends is taken up where it left off.
@@ -271,7 +270,7 @@ impl Watcher {
                 return Err(Failure::Status { code, message, retry_after: None });
             }
             "BOOKMARK" => {
-                if let Ok(bookmark) = serde_json::from_str::<Page>(event.object.get()) {
+                if let Ok(bookmark) = serde_json::from_str::<Bookmark>(event.object.get()) {
                     self.version = bookmark.metadata.resource_version;
                 }
                 return Ok(None);
@@ -311,7 +310,7 @@ impl Watcher {
     }
 }
 
-/// Waits for a watch to say something, and adds all that it has ready. Returns whether more may come.
+/// Waits for a response to say something, and adds all that it has ready. Returns whether more may come.
 async fn gather(body: &mut Body, buffer: &mut Vec<u8>) -> Result<bool, Failure> {
     let (before, mut deadline) = (buffer.len(), Instant::now() + SILENCE);
     while buffer.len() - before < BATCH.1 {
