@@ -52,6 +52,11 @@ impl World {
         NodeView::new(&self.fleet, self.fleet.find(name)?)
     }
 
+    /// The gang of each member that has this node, whether or not the node is known.
+    pub fn tenants(&self, node: &str) -> impl Iterator<Item = &GangId> {
+        self.tenants.on(node).iter().map(|(gang, _)| &gang.id)
+    }
+
     /// In no order.
     pub fn nodes(&self) -> impl Iterator<Item = NodeView<'_>> {
         self.fleet.nodes().filter_map(|id| NodeView::new(&self.fleet, id))

@@ -136,7 +136,7 @@ impl Index {
         }
         let incomplete = self.settle_absent(gang, entry, &drafts);
         let pending = || gang.members.iter().zip(&drafts).filter(|(member, _)| member.state == MemberState::Pending);
-        let by_topology = choice.err();
+        let by_topology = choice.map_or_else(Some, |choice| self.awaited_node(gang, &choice.topology));
         let stated = workload.all_rules().map(|rules| rules.obstacle.clone());
         let own = pending().map(|(_, draft)| draft.obstacle.clone());
         let obstacle = worst(stated.chain([groups.err(), by_dialect, by_terms, by_topology]).chain(own));
@@ -155,6 +155,14 @@ impl Index {
         let claims = claims.filter(|(_, claims)| (1..=MOST_CLAIMS).contains(&claims.entries().len()));
         assembled.claims = claims.map(|(rank, claims)| (rank, claims.clone())).collect();
         assembled.pods = drafts.iter().map(|draft| draft.pod.map(|pod| pod.key.clone())).collect();
+    }
+
+    /// A deleted node may come back with its pods, so nothing is planned around them until they are lost.
+    fn awaited_node(&self, gang: &Gang, topology: &Topology) -> Option<Reason> {
+        let applies = self.scope != Scope::Files && gang.has_pending();
+        let node = applies.then(|| gang.unknown_anchor(topology, |node| self.nodes.contains_key(node)))??;
+        let what = format!("the node {node} to be seen or given up on, since others must be near the member there");
+        Some(Reason::Awaiting { culprit: node.clone(), what })
     }
 
     /// Adds the members, with every one that has no node as pending.

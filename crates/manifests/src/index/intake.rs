@@ -92,6 +92,9 @@ impl Index {
             node.iter().for_each(|node| self.topologies.counts.count(&node.labels, 1));
             self.labels_changed = true;
         }
+        if before.is_some() != node.is_some() {
+            self.stale.extend(self.world.tenants(name).cloned());
+        }
         let changed = before != node;
         self.nodes.extend(node.map(|node| (name.clone(), node)));
         if changed {

@@ -102,7 +102,9 @@ impl Index {
                 Some((pod, _)) if is_vacant && pod.holder().is_none() && (is_full || !may_start) => {
                     kept.push((seat, hold))
                 }
-                None if member.node() == Some(&hold.node) => kept.push((seat, hold)),
+                None if member.node() == Some(&hold.node) && self.world.node(&hold.node).is_some() => {
+                    kept.push((seat, hold))
+                }
                 Some((pod, template))
                     if pod.holder().is_none()
                         && template.obstacle.is_none()

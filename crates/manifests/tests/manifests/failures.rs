@@ -72,6 +72,41 @@ fn a_deleted_node_fails_at_once_and_an_unseen_or_unreadable_one_does_not() {
 }
 
 #[test]
+fn nobody_is_planned_beside_a_member_on_an_unknown_node_until_that_is_seen_or_given_up_on() {
+    let split = |notes: &[(&str, &str)], nodes: &[&str]| {
+        let mut stage = Stage::of(0);
+        ["a0", "a1", "b1"].into_iter().for_each(|name| add_to_rack(&mut stage, name));
+        stage.job("j", 0, notes, nodes);
+        stage.settle();
+        stage
+    };
+    let in_a_rack = [("required", "rack")];
+    let mut stage = split(&in_a_rack, &["b0", ""]);
+    assert_eq!((stage.code("j"), stage.nodes("j")), ("awaiting", vec!["b0", ""]));
+    add_to_rack(&mut stage, "b0");
+    stage.settle();
+    assert_eq!(stage.nodes("j"), ["b0", "b1"]);
+
+    let mut stage = split(&in_a_rack, &["b0", ""]);
+    stage.wait(MINUTE);
+    stage.delete(Kind::Pod, "j-0");
+    stage.pod("j", 0, 0, "");
+    stage.settle();
+    assert_eq!(stage.nodes("j"), ["a0", "a1"]);
+
+    // With no rule, or with another member to show the rack, there is nothing to wait for.
+    assert_ne!(split(&[], &["b0", ""]).nodes("j")[1], "");
+    assert_eq!(split(&in_a_rack, &["a9", "a0", ""]).nodes("j"), ["a9", "a0", "a1"]);
+}
+
+/// The first letter of its name is its rack.
+fn add_to_rack(stage: &mut Stage, name: &str) {
+    let metadata = json!({"name": name, "labels": {"nvidia.com/gpu.clique": name[..1]}});
+    let status = json!({"allocatable": {"pods": "110", "nvidia.com/gpu": "8"}});
+    stage.put(Kind::Node, json!({"metadata": metadata, "status": status}));
+}
+
+#[test]
 fn an_unreadable_node_that_a_fresh_list_lacks_is_deleted() {
     let mut stage = running(2);
     stage.edit(Kind::Node, "n0", |node| node["spec"] = json!({"taints": 7}));
