@@ -152,6 +152,14 @@ impl Api {
         }
     }
 
+    /// The same by a list, which the role allows for kinds that it may not get.
+    pub async fn find_object(&self, version: &str, key: &Key) -> Result<Value, Failure> {
+        let path = object_path_at(version, key);
+        let collection = path.strip_suffix(&format!("/{}", key.name)).unwrap_or(&path);
+        let body = self.get(&format!("{collection}?fieldSelector=metadata.name%3D{}", encoded(&key.name))).await?;
+        Ok(from_json::<Value>(&body)?.pointer_mut("/items/0").map(Value::take).unwrap_or_default())
+    }
+
     /// A list whose items may have only their metadata.
     pub async fn get_metadata(&self, path: &str) -> Result<Bytes, Failure> {
         let accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";

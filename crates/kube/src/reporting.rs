@@ -44,6 +44,8 @@ struct Report {
     /// Those that were last sent. A clearing that ends changes the reason, so none outlives its condition.
     nominated: FxHashMap<Key, Name>,
     warned: Vec<String>,
+    /// After a write has failed, none is queued until then.
+    resting_until: Option<Instant>,
 }
 
 pub(crate) struct Answer {
@@ -72,7 +74,8 @@ impl Reporter {
         let assignments = roster.clearing().into_iter().flat_map(|clearing| &clearing.placement.assignments);
         report.nominations =
             assignments.filter_map(|to| Some((roster.pod_of(to.rank)?.key.clone(), to.node.clone()))).collect();
-        if let Some(notice) = &mut report.notice {
+        let resting_until = report.resting_until.filter(|&until| until > Instant::now());
+        if let Some(notice) = report.notice.as_mut().filter(|_| resting_until.is_none()) {
             let repeat = notice.at.elapsed() > REPEAT_EVENTS;
             notice.at = if repeat { Instant::now() } else { notice.at };
             report.written.retain(|key, _| context.index.pod(key).is_some());
@@ -87,7 +90,7 @@ impl Reporter {
                 }
             }
         }
-        later.into_iter().for_each(|at| context.wake(at, id));
+        later.into_iter().chain(resting_until).for_each(|at| context.wake(at, id));
     }
 
     pub fn pump(&mut self, context: &Context) {
@@ -134,7 +137,10 @@ impl Reporter {
             report.written.remove(&event.about);
             report.nominated.remove(&event.about);
             let refused = matches!(failure.code(), Some(400 | 403 | 422));
-            context.wake(Instant::now() + if refused { 30 * RETRY } else { failure.delay(u32::MAX, RETRY) }, &gang);
+            let again = Instant::now() + if refused { 30 * RETRY } else { failure.delay(u32::MAX, RETRY) };
+            // A newer version of the pod is worth a try as soon as it is seen.
+            report.resting_until = Some(again).filter(|_| !failure.is_stale() && !refused);
+            context.wake(again, &gang);
         }
         // The write may have arrived, in which case no later one would bring its event.
         if failure.is_uncertain() {

@@ -143,8 +143,13 @@ impl Scheduler {
     }
 
     fn look(&mut self) -> Look {
-        let (index, now) = (&mut self.context.index, crate::clock::now().as_millisecond());
-        let (topology, recent) = (index.default_topology(), self.events.recent.iter().cloned().collect());
+        let topology = self.context.index.default_topology();
+        // A topology that is new to the world makes it forget why gangs wait.
+        if self.context.index.has_work() {
+            self.cycle();
+        }
+        let (index, now) = (&self.context.index, crate::clock::now().as_millisecond());
+        let recent = self.events.recent.iter().cloned().collect();
         Look { world: index.world().clone(), topology, recent, now, is_shadow: self.shadow.is_some() }
     }
 

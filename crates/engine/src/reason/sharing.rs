@@ -94,7 +94,7 @@ impl Display for Cause {
             Cause::Overrun => "it overran its max-runtime on reserved nodes",
             Cause::Spare => "it is opportunistic, and its nodes are needed for a repair",
             Cause::Defragment => "it is movable, and free GPUs are too scattered for that gang",
-            Cause::Repair => "it lost a member, and there is no room for one where it must go",
+            Cause::Repair => "it lacks a member, and there is no room for one where it must go",
             Cause::Tighten => "it is spread out, and will gain more from a restart than it loses",
             Cause::Lent => "it was lent nodes that were reserved",
         })

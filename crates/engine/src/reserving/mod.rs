@@ -114,6 +114,12 @@ impl World {
         }
     }
 
+    /// Has each holder look for sooner nodes when it is next tried. Only work that ends prompts that otherwise, though
+    /// work that starts or ages changes the outlook too.
+    pub fn reconsider_reserved_nodes(&mut self) {
+        self.reservations.held.values_mut().for_each(|held| held.is_stale = true);
+    }
+
     /// From when a gang may reserve, if it ever may.
     pub(crate) fn ripe_at(&self, gang: &Gang, ticket: Ticket) -> Option<Millis> {
         let may = gang.blocked.is_none() && !gang.has_bound() && ticket.disruption != Disruption::Opportunistic;

@@ -29,9 +29,16 @@ pub struct Judge {
     pub is_final: bool,
 }
 
+/// The process behind a deed.
+#[derive(Clone, Copy)]
+pub struct Writer {
+    /// The version of the pods that it had been shown.
+    pub knew: u64,
+    pub started: Millis,
+}
+
 impl Judge {
-    /// `knew` is the version of the pods that the writer had been shown.
-    pub fn witness(&mut self, cluster: &Cluster, deed: Deed, knew: u64) {
+    pub fn witness(&mut self, cluster: &Cluster, deed: Deed, Writer { knew, started }: Writer) {
         self.observe(cluster);
         let complaint = match deed {
             _ if self.is_final => Some(format!("a fresh start differs: {deed:?}")),
@@ -42,14 +49,14 @@ impl Judge {
             Deed::Evict { pod } => {
                 self.evictions += 1;
                 self.stopped += usize::from(cluster.pods[pod].node.is_some());
-                self.judge_stop(cluster, &cluster.pods[pod])
+                self.judge_stop(cluster, &cluster.pods[pod], started)
             }
             Deed::Suspend { job } => {
                 self.suspensions += 1;
                 self.stopped += cluster.members(job).filter(|pod| pod.node.is_some()).count();
                 // It stops a whole run, which may have had a member replaced since the write was sent.
                 let oldest = cluster.members(job).filter(|pod| pod.node.is_some()).min_by_key(|pod| pod.created);
-                oldest.and_then(|pod| self.judge_stop(cluster, pod))
+                oldest.and_then(|pod| self.judge_stop(cluster, pod, started))
             }
         };
         self.complain(cluster, complaint);
@@ -62,11 +69,11 @@ impl Judge {
         }
     }
 
-    /// A pod that has a node may be stopped only for a reason that held in its own lifetime, and lately.
-    fn judge_stop(&self, cluster: &Cluster, pod: &Pod) -> Option<String> {
+    /// A pod that has a node may be stopped only for a reason that held in its lifetime and the writer's, and lately.
+    fn judge_stop(&self, cluster: &Cluster, pod: &Pod, started: Millis) -> Option<String> {
         let excused_until = pod.job.and_then(|job| self.jobs[job].excused_until);
-        let is_excused =
-            excused_until.is_some_and(|until| until >= pod.created.max(cluster.now.saturating_sub(STALEST)));
+        let is_excused = excused_until
+            .is_some_and(|until| until >= pod.created.max(started).max(cluster.now.saturating_sub(STALEST)));
         (pod.node.is_some() && pod.is_active() && !is_excused).then(|| format!("needless eviction of {}", pod.name))
     }
 
@@ -163,14 +170,26 @@ fn keeps_rules(cluster: &Cluster, ask: &Ask, bound: &[(usize, usize)]) -> bool {
     })
 }
 
-/// Whether some unbound pod of the job has no node beside those that are bound, as when another scheduler took it.
+/// Whether the rest of the job's minimum has no nodes beside those that are bound, as when another scheduler took one.
 fn is_cornered(cluster: &Cluster, job: usize, is_open: impl Fn(&Node) -> bool) -> bool {
-    let bound = Vec::from_iter(cluster.members(job).filter_map(|pod| Some((pod.index, pod.node?))));
-    cluster.members(job).filter(|pod| pod.node.is_none()).any(|pod| {
-        let has_room =
-            |&node: &usize| is_open(&cluster.nodes[node]) && cluster.load(node, |_| true) + pod.gpus <= NODE_GPUS;
-        let suits = |node| keeps_rules(cluster, &cluster.jobs[job].ask, &[&bound[..], &[(pod.index, node)]].concat());
-        !(0..cluster.nodes.len()).filter(has_room).any(suits)
+    let mut bound = Vec::from_iter(cluster.members(job).filter_map(|pod| Some((pod.index, pod.node?))));
+    let free = |(at, node)| if is_open(node) { NODE_GPUS.saturating_sub(cluster.load(at, |_| true)) } else { 0 };
+    let mut free = Vec::from_iter(cluster.nodes.iter().enumerate().map(free));
+    !can_be_completed(cluster, &cluster.jobs[job].ask, &mut bound, &mut free)
+}
+
+fn can_be_completed(cluster: &Cluster, ask: &Ask, bound: &mut Vec<(usize, usize)>, free: &mut [u32]) -> bool {
+    let Some(index) = (0..ask.least).find(|index| bound.iter().all(|(taken, _)| taken != index)) else { return true };
+    // No rule tells the nodes of a rack apart, and the pods are alike.
+    let mut nodes = Vec::from_iter((0..free.len()).filter(|&node| free[node] >= ask.gpus));
+    nodes.dedup_by_key(|node| cluster.nodes[*node].rack);
+    nodes.into_iter().any(|node| {
+        bound.push((index, node));
+        free[node] -= ask.gpus;
+        let can = keeps_rules(cluster, ask, bound) && can_be_completed(cluster, ask, bound, free);
+        free[node] += ask.gpus;
+        bound.pop();
+        can
     })
 }
 

@@ -140,11 +140,24 @@ fn a_lost_pod_whose_node_returns_is_not_parted_from_its_segment() {
     assert_eq!((report.judge.complaints, report.judge.evictions > 0), (vec![], true));
 }
 
-/// In these seeds a late write makes it again just after its deletion.
+/// Each is too rare for the usual seeds to meet. A change in the driver's timing may turn a seed into another story.
 #[test]
-fn a_reservation_that_comes_back_is_deleted_again() {
-    for seed in [2877, 3626] {
+fn rare_seeds_pass() {
+    let stories: [(&str, &[u64]); 7] = [
+        ("a late write makes a Reservation again just after its deletion", &[2877, 3626]),
+        ("a slow bind lands on a deleted node", &[104591, 107848, 113381, 143369, 206643, 208217]),
+        ("a deleted node that a new process never saw comes back", &[113861, 202112, 214328]),
+        ("a job is deleted before its pods are seen", &[102666]),
+        ("a resumed Job's pods are seen before the Job is", &[103779]),
+        ("a gang is cornered while it is being bound", &[105677, 111568, 115694, 137098]),
+        ("work that starts makes other nodes better to reserve", &[111864, 126926, 203979]),
+    ];
+    for (story, &seed) in stories.into_iter().flat_map(|(story, seeds)| seeds.iter().map(move |seed| (story, seed))) {
         let scenario = Scenario::generate(seed);
-        assert_eq!(play(seed, &scenario, || Weather::foul(seed, &scenario)).judge.complaints, [""; 0]);
+        assert_eq!(
+            play(seed, &scenario, || Weather::foul(seed, &scenario)).judge.complaints,
+            [""; 0],
+            "{seed}: {story}"
+        );
     }
 }

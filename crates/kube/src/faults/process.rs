@@ -13,12 +13,15 @@ use crate::metrics::Metrics;
 use crate::{Dashboard, Election, Onlooker, Settings};
 
 pub const FINISH_WITHIN: Millis = 10_000;
+/// A busy watch lets changes gather. The end of a batch and the model's own steps take a millisecond each.
+const READING: Millis = crate::watch::GATHER.as_millis() as Millis + 3;
 /// Paused time stands still while a task has work, so one that always has would hang the test.
 const MOST_POLLS_AT_ONCE: u32 = 2000;
 
 pub struct Process {
     task: JoinHandle<()>,
     stop: Option<oneshot::Sender<()>>,
+    pub started: Millis,
     pub is_alive: bool,
     /// Until when, and whether only from the Lease.
     pub isolation: (Millis, bool),
@@ -37,7 +40,7 @@ impl Drop for Obituary {
 }
 
 impl Process {
-    pub fn start(id: usize, has_lease: bool, server: &mpsc::UnboundedSender<Message>) -> Process {
+    pub fn start(id: usize, started: Millis, has_lease: bool, server: &mpsc::UnboundedSender<Message>) -> Process {
         let (api, (stop, stopped)) = (connect(id, server.clone()), oneshot::channel());
         let obituary = Obituary(id, server.clone());
         let task = spawn_local(async move {
@@ -54,7 +57,15 @@ impl Process {
             let outcome = outcome.await;
             tracing::info!("MODEL process {id} exits: {outcome:?}");
         });
-        Process { task, stop: Some(stop), is_alive: true, isolation: (0, false), shown: Vec::new(), echoes_until: 0 }
+        Process {
+            task,
+            stop: Some(stop),
+            started,
+            is_alive: true,
+            isolation: (0, false),
+            shown: Vec::new(),
+            echoes_until: 0,
+        }
     }
 
     /// The tasks that it has detached run to their ends, but nothing that they send is taken.
@@ -67,9 +78,9 @@ impl Process {
         self.stop.take().map(|stop| stop.send(()));
     }
 
-    /// The version of the pods that it knew of before this moment.
+    /// The version of the pods that it had had time to read before this moment.
     pub fn knew(&self, at: Millis) -> u64 {
-        self.shown.iter().rfind(|(when, _)| *when < at).map_or(0, |(_, version)| *version)
+        self.shown.iter().rfind(|(when, _)| when + READING < at).map_or(0, |(_, version)| *version)
     }
 }
 

@@ -10,7 +10,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::LocalSet;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::checks::{Judge, loose_ends};
+use super::checks::{Judge, Writer, loose_ends};
 use super::cluster::{Cluster, Controller};
 use super::network::{Caller, Message, Request, respond};
 use super::objects::ORIGIN;
@@ -244,7 +244,12 @@ impl Run {
                 self.controllers.retain(|other| *other != controller);
                 self.cluster.run(controller);
             }
-            Step::Start => self.processes.push(Process::start(self.processes.len(), self.has_lease, &self.address)),
+            Step::Start => self.processes.push(Process::start(
+                self.processes.len(),
+                self.cluster.now,
+                self.has_lease,
+                &self.address,
+            )),
             Step::Land(request, truth) => self.land(&request, truth),
             Step::Reply(caller, outcome, shown) => {
                 let feed = respond(caller, *outcome.as_ref().err().unwrap_or(&200));
@@ -279,10 +284,11 @@ impl Run {
             }
             return;
         }
-        let knew = self.processes[id].knew(self.time_of(request.sent));
+        let writer =
+            Writer { knew: self.processes[id].knew(self.time_of(request.sent)), started: self.processes[id].started };
         let outcome = self.cluster.serve(request, |cluster, deed| {
             self.last_deed = cluster.now;
-            self.judge.witness(cluster, deed, knew);
+            self.judge.witness(cluster, deed, writer);
         });
         if request.method != Method::GET && kind == "leases" && outcome.is_ok() {
             self.leader = id;

@@ -6,12 +6,12 @@
 
 use std::time::Duration;
 
-use closeranks_manifests::Kind;
+use closeranks_manifests::{Key, Kind};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::requests::{Requests, Target, has_ended};
-use crate::api::{Failure, from_json, root};
+use crate::api::Failure;
 
 const SELECTED_BY: &str = "batch.kubernetes.io/controller-uid";
 
@@ -44,14 +44,9 @@ impl Requests {
         } else if owner["apiVersion"] != Kind::Job.api_version() || owner["kind"] != Kind::Job.name() {
             return Ok(Disowning::Barred("its owner gives the new pod the same name"));
         }
-        // The role may list Jobs, but not get them.
-        let (namespace, name) = (&pod.key.namespace, owner["name"].as_str().unwrap_or_default());
-        let path = format!(
-            "{}/namespaces/{namespace}/jobs?fieldSelector=metadata.name%3D{name}",
-            root(Kind::Job.api_version())
-        );
-        let jobs: Value = from_json(&self.api.get(&path).await?)?;
-        let job = &jobs["items"][0];
+        let name = owner["name"].as_str().unwrap_or_default().into();
+        let job = Key { kind: Kind::Job, namespace: pod.key.namespace.clone(), name };
+        let job = self.api.find_object(Kind::Job.api_version(), &job).await?;
         if job["metadata"]["uid"] != owner["uid"] || job["spec"]["podReplacementPolicy"] != "Failed" {
             return Ok(Disowning::Needless);
         }

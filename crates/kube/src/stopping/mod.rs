@@ -79,6 +79,8 @@ struct Progress {
     last: Option<(Step, Option<Instant>)>,
     /// A suspension that went unanswered may land until then. After the owner is resumed, it would stop the next run.
     in_doubt_until: Option<Instant>,
+    /// Until the watch shows the mark gone. Pods that are seen meanwhile belong to the owner's next run.
+    is_resuming: bool,
     failures: u32,
 }
 
@@ -121,7 +123,7 @@ impl Stopper {
         let (progress, now) = (self.gangs.entry(id.clone()).or_default(), Instant::now());
         match progress.next(roster, order.as_ref(), now) {
             Some((step, at)) if at <= now => {
-                progress.last = Some((step, None));
+                (progress.last, progress.is_resuming) = (Some((step, None)), step == Step::Resume);
                 self.take(context, roster, id, step, order);
             }
             Some((_, at)) => context.wake(at, id),
@@ -188,7 +190,9 @@ impl Progress {
     fn next(&mut self, roster: Roster, order: Option<&Order>, now: Instant) -> Option<(Step, Instant)> {
         let suspended = roster.is_marked() && roster.is_suspended();
         self.suspended_since = self.suspended_since.or(Some(now)).filter(|_| suspended);
+        self.is_resuming &= roster.is_marked();
         let (step, at) = match (self.suspended_since, order) {
+            _ if self.is_resuming => (Step::Resume, now),
             (Some(since), _) if active(roster).next().is_some() => (Step::Evict, since + CONTROLLER_PATIENCE),
             (Some(since), _) if would_blame_leavers(roster) => (Step::Resume, since + DRAIN_PATIENCE),
             _ if roster.is_marked() => (Step::Resume, now),

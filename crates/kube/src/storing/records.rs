@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use closeranks_engine::{Clearing, GangId, Name, Placement};
-use closeranks_manifests::{Kind, record_name};
+use closeranks_manifests::{Key, Kind, Roster, record_name};
 use http::Method;
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::api::{APPLY_PATCH, Failure, JSON, collection_path};
+use crate::api::{APPLY_PATCH, Api, Failure, JSON, collection_path};
 use crate::context::{Context, Reply};
 
 /// The annotation that lists the scheduler names of the instance that wrote a record.
@@ -181,14 +181,41 @@ pub(crate) fn is_foreign(json: &str, scheduler_names: &[String]) -> bool {
     writer.is_some_and(|names| !names.split(',').any(|name| scheduler_names.iter().any(|own| own == name)))
 }
 
+/// The object that a gang stands or falls with: its owner, or else a pod that waits.
+struct Claimant {
+    key: Key,
+    version: &'static str,
+    uid: Option<Name>,
+}
+
+impl Claimant {
+    fn of(roster: Roster) -> Option<Claimant> {
+        let owner =
+            roster.handle().map(|it| Claimant { key: it.key.clone(), version: it.version, uid: it.uid.clone() });
+        owner.or_else(|| {
+            let (pod, _) = roster.members().find(|(pod, _)| pod.is_unbound())?;
+            Some(Claimant { key: pod.key.clone(), version: Kind::Pod.api_version(), uid: Some(pod.uid.clone()) })
+        })
+    }
+
+    /// A watch may lag by a minute or more, and no work should be stopped for a job that is gone.
+    async fn confirm(self, api: &Api) -> Result<(), Failure> {
+        match api.find_object(self.version, &self.key).await {
+            Ok(found) if found.is_null() || self.uid.is_some_and(|uid| found["metadata"]["uid"] != *uid) => {
+                Err(Failure::Status { code: 410, message: format!("{} is gone", self.key), retry_after: None })
+            }
+            Err(failure) if !failure.is_refusal() => Err(failure),
+            _ => Ok(()),
+        }
+    }
+}
+
 fn send(context: &Context, name: Name, object: Option<Value>, awaited_by: Option<GangId>) {
     let path = format!("{}/{name}", collection_path(Kind::Reservation));
+    let claimant = awaited_by.as_ref().and_then(|gang| Claimant::of(context.index.roster(gang)?));
     context.spawn(|api| async move {
         let outcome = match &object {
-            Some(object) => {
-                let path = format!("{path}?fieldManager=closeranks&force=true");
-                api.write(Method::PATCH, &path, APPLY_PATCH, object).await.map(drop)
-            }
+            Some(object) => store(&api, &path, object, claimant).await,
             None => match api.write(Method::DELETE, &path, JSON, &json!({})).await {
                 Err(failure) if failure.code() != Some(404) => Err(failure),
                 _ => Ok(()),
@@ -196,4 +223,11 @@ fn send(context: &Context, name: Name, object: Option<Value>, awaited_by: Option
         };
         Reply::Record(Box::new(Answer { name, sent: object, awaited_by, outcome }))
     });
+}
+
+async fn store(api: &Api, path: &str, object: &Value, claimant: Option<Claimant>) -> Result<(), Failure> {
+    if let Some(claimant) = claimant {
+        claimant.confirm(api).await?;
+    }
+    api.write(Method::PATCH, &format!("{path}?fieldManager=closeranks&force=true"), APPLY_PATCH, object).await.map(drop)
 }

@@ -51,8 +51,9 @@ impl Index {
             || self.world.has_work()
     }
 
-    /// Has the next cycle bring every waiting gang's reason up to date.
+    /// Has the next cycle bring every waiting gang's reason and reservation up to date, as a new process would.
     pub fn reconsider_all(&mut self) {
+        self.world.reconsider_reserved_nodes();
         self.world.reconsider_all();
     }
 
@@ -75,6 +76,10 @@ impl Index {
         self.refresh();
         plan.clearings.iter().for_each(|clearing| self.begin(clearing));
         self.refresh();
+        // A gang may have found other room than was being made, and its victims must be let off before they are told.
+        if plan.placements.iter().any(|placement| self.clearings.contains_key(&placement.gang)) {
+            self.world.review();
+        }
         self.notice_endings();
         for placement in &plan.placements {
             if let Some(entry) = self.entries.get_mut(&placement.gang) {

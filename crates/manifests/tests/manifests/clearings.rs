@@ -142,6 +142,17 @@ fn an_elastic_gang_shrinks_waits_and_grows_again() {
     assert_eq!(stage.nodes("wide"), ["", "n1", "n0"]);
 }
 
+#[test]
+fn victims_are_let_off_in_the_very_cycle_that_finds_other_room() {
+    let mut stage = preempting();
+    for name in ["n2", "n3"] {
+        let status = json!({"allocatable": {"pods": "110", "nvidia.com/gpu": "8"}});
+        stage.put(Kind::Node, json!({"metadata": {"name": name}, "status": status}));
+    }
+    stage.index.cycle();
+    assert_eq!((stage.nodes("high"), stage.stopping("low")), (vec!["n2", "n3"], vec![]));
+}
+
 /// `big` has reserved both nodes, behind work with no known end.
 fn reserving() -> Stage {
     let mut stage = Stage::of(2);
