@@ -28,6 +28,32 @@ const RENEW_EVERY: Duration = Duration::from_secs(2);
 /// Short enough that a renewal which hangs is tried again before the deadline.
 const UPDATE_TIMEOUT: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// `v1 RENEWED VERSION`. The time of the last renewal keeps it from being taken for a later leader's word.
+const HANDOVER: &str = "closeranks.dev/handover";
+
+/// What a leader that resigns tells the next.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Handover {
+    /// A watch of pods that has reached this version has shown all its binds.
+    pub newest_pod: Option<u64>,
+}
+
+impl Handover {
+    fn prefix(lease: &Value) -> String {
+        format!("v1 {} ", lease["spec"]["renewTime"].as_str().unwrap_or_default())
+    }
+
+    fn read(lease: &Value) -> Handover {
+        let note = lease["metadata"]["annotations"][HANDOVER].as_str();
+        Handover { newest_pod: note.and_then(|note| note.strip_prefix(&Handover::prefix(lease))?.parse().ok()) }
+    }
+
+    fn write(self, lease: &mut Value) {
+        if let Some(version) = self.newest_pod {
+            lease["metadata"]["annotations"][HANDOVER] = json!(format!("{}{version}", Handover::prefix(lease)));
+        }
+    }
+}
 
 /// Since when the lease has been held for certain. The monotonic clock stands still while a machine is suspended, and the
 /// time of day may be set back, so both must agree that it still is. A new one does not hold.
@@ -58,6 +84,8 @@ pub(crate) struct Lease {
     seen: (Value, Instant),
     /// The other instance that it last named, which goes on leading for a while if the Lease is deleted.
     rival: String,
+    /// From the Lease as it was when this instance took it.
+    pub handover: Handover,
 }
 
 impl Lease {
@@ -71,6 +99,7 @@ impl Lease {
             fence: Fence::default(),
             seen: (Value::Null, Instant::now()),
             rival: String::new(),
+            handover: Handover::default(),
             api,
         }
     }
@@ -107,12 +136,12 @@ impl Lease {
     }
 
     /// Returns when the lease is lost, or has been given up on request.
-    pub async fn keep(mut self, mut resign: oneshot::Receiver<()>) {
+    pub async fn keep(mut self, mut resign: oneshot::Receiver<Handover>) {
         let mut lapsed = false;
         loop {
             tokio::select! {
                 biased;
-                asked = &mut resign => return if asked.is_ok() { self.give_up().await },
+                asked = &mut resign => return if let Ok(handover) = asked { self.give_up(handover).await },
                 () = sleep(RENEW_EVERY) => {}
             }
             // Once the fence has fallen, a Lease that is free may have had another holder in between.
@@ -157,6 +186,7 @@ impl Lease {
             self.rival = holder.to_owned();
             return Ok(Some(self.rival.clone()));
         }
+        self.handover = Handover::read(&lease);
         lease["spec"] = json!({
             "holderIdentity": self.identity,
             "leaseDurationSeconds": DURATION.as_secs(),
@@ -170,11 +200,12 @@ impl Lease {
         Ok(None)
     }
 
-    async fn give_up(&self) {
+    async fn give_up(&self, handover: Handover) {
         let release = async {
             let mut lease = self.read().await?;
             if lease["spec"]["holderIdentity"] == self.identity.as_str() {
                 lease["spec"]["holderIdentity"] = Value::Null;
+                handover.write(&mut lease);
                 self.api.write(Method::PUT, &self.path(), JSON, &lease).await?;
             }
             Ok::<_, Failure>(())

@@ -141,10 +141,11 @@ async fn serve(
         }
     }
     let (resign, resigned) = tokio::sync::oneshot::channel();
-    let writer = api.clone().fenced_by(lease.fence());
+    let (writer, handover) = (api.clone().fenced_by(lease.fence()), lease.handover);
     let mut keeper = tokio::spawn(lease.keep(resigned));
     let lead = async {
-        let warm = if let Some(standby) = standby { standby.take_over(&api, &settings.scope).await } else { None };
+        let warm =
+            if let Some(standby) = standby { standby.take_over(&api, &settings.scope, handover).await } else { None };
         scheduler::run(writer, settings, warm.unwrap_or_else(fresh), (metrics, &mut askers), stop).await
     };
     let settled = tokio::select! {
@@ -153,7 +154,7 @@ async fn serve(
         settled = lead => settled,
     };
     // With a bind or a suspension still in doubt, a successor must wait for the lease to run out.
-    if settled && resign.send(()).is_ok() {
+    if settled.is_some_and(|handover| resign.send(handover).is_ok()) {
         let _ = keeper.await;
     }
     Ok(())

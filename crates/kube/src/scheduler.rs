@@ -6,7 +6,7 @@ use closeranks_engine::text::counted;
 use closeranks_engine::{Defragment, GangId, Name, Placement};
 use closeranks_manifests::{Index, Kind};
 use rustc_hash::FxHashSet;
-use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::sync::mpsc::{self, Receiver, UnboundedReceiver, UnboundedSender};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::api::Api;
@@ -17,6 +17,7 @@ use crate::devices::Allocator;
 use crate::drift::DriftTeller;
 use crate::events::Events;
 use crate::groups::Greeter;
+use crate::lease::Handover;
 use crate::looking::Askers;
 use crate::metrics::Metrics;
 use crate::preemption::Preemptor;
@@ -38,6 +39,8 @@ const RECONSIDER: Duration = Duration::from_secs(60);
 const PAUSED_POLL: Duration = Duration::from_millis(250);
 /// How long gangs that are being bound get to finish when the process is asked to stop.
 const STOPPING: Duration = Duration::from_secs(10);
+/// How long the watch then gets to show their binds, which spares the next leader a costly question.
+const LAST_BINDS: Duration = Duration::from_millis(250);
 
 struct Scheduler {
     context: Context,
@@ -63,14 +66,14 @@ struct Scheduler {
     shadow: Option<Shadow>,
 }
 
-/// Schedules until `stop`. Returns whether the outcome of every bind and suspension that was sent is known.
+/// Schedules until `stop`. Returns `None` unless the outcome of every bind and suspension that was sent is known.
 pub(crate) async fn run(
     api: Api,
     settings: &Settings,
     mut watches: Watches,
     (metrics, askers): (&Metrics, &mut Askers),
     mut stop: impl Future<Output = ()> + Unpin,
-) -> bool {
+) -> Option<Handover> {
     let (replies, mut answers) = mpsc::unbounded_channel();
     watches.start(Kind::watched());
     let mut scheduler = Scheduler::new(api, settings, metrics, replies);
@@ -95,7 +98,9 @@ pub(crate) async fn run(
         // Changes and replies are taken below whichever branch wins, so a fixed order starves neither.
         tokio::select! {
             biased;
-            () = &mut stop => return scheduler.wind_down(&mut answers).await,
+            () = &mut stop => {
+                return if scheduler.wind_down(&mut answers).await { Some(scheduler.hand_over(changes).await) } else { None };
+            }
             Some(Err(error)) = watches.tasks.join_next() => panic!("a watch has died, so what is known would go stale: {error}"),
             Some(asker) = askers.recv() => drop(ready.then(|| asker.send(scheduler.look()).is_ok())),
             _ = changes.recv_many(&mut batches, BACKLOG) => {}
@@ -335,7 +340,8 @@ impl Scheduler {
         settings
     }
 
-    async fn wind_down(mut self, answers: &mut UnboundedReceiver<Reply>) -> bool {
+    /// Returns whether no bind or suspension is left in doubt.
+    async fn wind_down(&mut self, answers: &mut UnboundedReceiver<Reply>) -> bool {
         tracing::info!("stopping");
         let deadline = Instant::now() + STOPPING;
         self.binder.drop_unbegun(&self.context);
@@ -346,11 +352,20 @@ impl Scheduler {
             if self.binder.is_idle() && !self.stopper.is_suspending() {
                 return !self.binder.is_in_doubt() && !self.stopper.is_in_doubt();
             }
-            match timeout_at(deadline, answers.recv()).await {
-                Ok(Some(reply)) => self.on_reply(reply),
-                Ok(None) | Err(_) => return false,
-            }
+            let Ok(Some(reply)) = timeout_at(deadline, answers.recv()).await else { return false };
+            self.on_reply(reply);
         }
+    }
+
+    async fn hand_over(&mut self, changes: &mut Receiver<Vec<Change>>) -> Handover {
+        let deadline = Instant::now() + LAST_BINDS;
+        while !self.binder.has_seen_all(&self.context.index) {
+            let Ok(Some(batch)) = timeout_at(deadline, changes.recv()).await else { return Handover::default() };
+            batch.into_iter().for_each(|change| self.on_change(change));
+        }
+        let mut versions = self.context.index.member_versions();
+        let newest = versions.try_fold(0, |newest: u64, version| Some(newest.max(version.parse().ok()?)));
+        Handover { newest_pod: newest.filter(|_| self.sight.may_plan()) }
     }
 }
 

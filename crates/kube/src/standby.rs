@@ -11,6 +11,7 @@ use serde::Deserialize;
 use tokio::time::timeout;
 
 use crate::api::{Api, Failure, collection_path, from_json};
+use crate::lease::Handover;
 use crate::looking::Askers;
 use crate::watch::{Change, Watches};
 
@@ -86,8 +87,11 @@ impl Standby {
 
     /// The watches, with what they have told so far. `None` unless they have shown every bind of the last leader's: a
     /// watch may lag, or be dead without a sign.
-    pub async fn take_over(mut self, api: &Api, scope: &Scope) -> Option<Watches> {
-        let newest = timeout(LOOK_UP, newest_pod(api, scope)).await.ok()?.ok()?;
+    pub async fn take_over(mut self, api: &Api, scope: &Scope, handover: Handover) -> Option<Watches> {
+        let newest = match handover.newest_pod {
+            Some(newest) => newest,
+            None => timeout(LOOK_UP, newest_pod(api, scope)).await.ok()?.ok()?,
+        };
         let catch_up = async {
             while self.seen < newest || !self.is_in_step() {
                 let changes = self.watches.changes.recv().await?;
@@ -103,7 +107,8 @@ impl Standby {
     }
 }
 
-/// The highest version among the pods that this scheduler may have bound.
+/// The highest version among the pods that this scheduler may have bound. Over an old etcd, the server reads every pod
+/// to answer, which takes seconds.
 async fn newest_pod(api: &Api, scope: &Scope) -> Result<u64, Failure> {
     let by_name = scope.names().iter().map(|name| ("fieldSelector", format!("spec.schedulerName={name}")));
     let mut newest = 0;

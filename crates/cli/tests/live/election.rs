@@ -25,6 +25,8 @@ fn a_standby_writes_nothing_until_it_is_handed_the_lease() {
     assert_eq!(last_holder(&stage.proxy), Value::Null);
     stage.create(&rack_job("second", 3, "train"));
     stage.expect_in_rack("second", 3, "train1");
+    let is_list = |request: &Request| request.path == "/api/v1/pods" && !request.is_watch();
+    assert_eq!(second_proxy.requests().into_iter().filter(is_list).count(), 1, "the Lease told it how far to catch up");
     assert_eq!(stage.cluster.api().get(LEASE).unwrap()["spec"]["leaseTransitions"], 1);
 
     stage.cluster.api().patch(LEASE, &json!({"spec": {"holderIdentity": "usurper"}})).unwrap();

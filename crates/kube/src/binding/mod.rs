@@ -59,6 +59,11 @@ impl Attempt {
         self.failures >= TRIES || self.trouble.as_ref().is_some_and(|(since, _)| since.elapsed() > LONGEST_THROTTLING)
     }
 
+    /// Whether its pod has been seen bound or gone, or has lost this promise.
+    fn has_ended(&self, index: &Index, pod: &Key) -> bool {
+        !index.pod(pod).is_some_and(|pod| pod.uid == self.uid && pod.promise.as_ref() == Some(&self.promise))
+    }
+
     fn may_be_withdrawn(&self) -> bool {
         self.uncertain_until.is_none()
             && self.state != State::Answered
@@ -122,6 +127,12 @@ impl Binder {
         attempts.any(|attempt| {
             attempt.state != State::Answered && attempt.uncertain_until.is_some_and(|until| until > Instant::now())
         })
+    }
+
+    /// Whether the watch has shown every bind that may have been made.
+    pub fn has_seen_all(&self, index: &Index) -> bool {
+        let mut attempts = self.gangs.values().flat_map(|binds| &binds.attempts);
+        attempts.all(|(pod, attempt)| attempt.may_be_withdrawn() || attempt.has_ended(index, pod))
     }
 
     pub fn has_backlog(&self) -> bool {
@@ -190,10 +201,7 @@ impl Binder {
     /// Drops the attempts whose pods are bound or gone. A gang that loses a pod before its first bind does not start.
     fn forget_ended(&mut self, context: &mut Context, id: &GangId) {
         let Some(binds) = self.gangs.get_mut(id) else { return };
-        let ended = binds.attempts.extract_if(|key, attempt| {
-            let pod = context.index.pod(key);
-            !pod.is_some_and(|pod| pod.uid == attempt.uid && pod.promise.as_ref() == Some(&attempt.promise))
-        });
+        let ended = binds.attempts.extract_if(|pod, attempt| attempt.has_ended(&context.index, pod));
         if let Some((pod, _)) = ended.last()
             && !binds.has_begun(&context.index, id)
         {

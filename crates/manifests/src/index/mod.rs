@@ -200,6 +200,11 @@ impl Index {
         self.nodes.keys().filter_map(|name| Some(self.world.node(name)?.node))
     }
 
+    /// The resource version of each pod that is a member of some gang.
+    pub fn member_versions(&self) -> impl Iterator<Item = &str> {
+        self.pods.values().filter_map(|pod| Some(pod.member.as_ref()?.resource_version.as_str()))
+    }
+
     pub fn pod(&self, key: &Key) -> Option<&Pod> {
         self.pods.get(key)
     }
