@@ -316,7 +316,7 @@ impl Scheduler {
         let refused_volume = self.provisioner.visit(context, gang);
         let has_regained = self.rescuer.has_regained(&context.index, gang);
         self.rescuer.visit(context, events, gang);
-        self.binder.visit(context, gang, !self.rescuer.is_undecided(gang));
+        self.binder.visit(context, gang, !self.rescuer.is_undecided(gang) && !self.stopper.may_suspend(gang));
         let setbacks = [refused_volume, self.allocator.visit(context, gang)];
         if let Some(reason) = setbacks.into_iter().flatten().next() {
             self.binder.call_off(context, gang, Some(reason));

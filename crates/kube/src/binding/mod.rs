@@ -28,7 +28,7 @@ const REST: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
-    /// Some claim or volume of the gang is not ready yet, or a lost pod of it has not been evicted.
+    /// Some claim or volume of the gang is not ready yet, a lost pod of it has not been evicted, or it may be suspended.
     Preparing,
     Queued,
     InFlight,

@@ -13,6 +13,8 @@ const STALEST: Millis = 120 * SECOND;
 struct Standing {
     /// The last time at which there was a reason to stop it. `Millis::MAX` while there is one.
     excused_until: Option<Millis>,
+    /// The same, counting a higher priority whose room is still being vacated: a new process carries that on.
+    pressed_until: Option<Millis>,
     half_bound_since: Option<Millis>,
 }
 
@@ -71,9 +73,10 @@ impl Judge {
 
     /// A pod that has a node may be stopped only for a reason that held in its lifetime and the writer's, and lately.
     fn judge_stop(&self, cluster: &Cluster, pod: &Pod, started: Millis) -> Option<String> {
-        let excused_until = pod.job.and_then(|job| self.jobs[job].excused_until);
-        let is_excused = excused_until
-            .is_some_and(|until| until >= pod.created.max(started).max(cluster.now.saturating_sub(STALEST)));
+        let lately = pod.created.max(cluster.now.saturating_sub(STALEST));
+        let standing = pod.job.map(|job| &self.jobs[job]);
+        let is_excused =
+            standing.is_some_and(|it| it.excused_until >= Some(lately) && it.pressed_until >= Some(started));
         (pod.node.is_some() && pod.is_active() && !is_excused).then(|| format!("needless eviction of {}", pod.name))
     }
 
@@ -95,7 +98,8 @@ impl Judge {
         };
         let needy = Vec::from_iter((0..self.jobs.len()).filter(|&job| is_short(job)).map(|job| {
             let ask = &cluster.jobs[job].ask;
-            (job, ask.priority, working[job] == 0 && fits(cluster, ask, is_trusted, Pod::is_active))
+            let has_room = working[job] == 0 && fits(cluster, ask, is_trusted, Pod::is_active);
+            (job, ask.priority, has_room, has_room && fits(cluster, ask, is_trusted, |_| true))
         }));
         for (at, (job, standing)) in cluster.jobs.iter().zip(&mut self.jobs).enumerate() {
             let is_long_half_bound =
@@ -104,18 +108,19 @@ impl Judge {
                 standing.half_bound_since.or(Some(cluster.now)).filter(|_| working[at] > 0 && is_short(at));
             let is_stuck = standing.half_bound_since.is_some() && is_cornered(cluster, at, is_trusted);
             // Room that a gang would fit in may have been promised to a third, or to the rest of this one.
-            let is_in_the_way = needy.iter().any(|&(other, priority, has_room)| {
+            let is_in_the_way = needy.iter().any(|&(other, priority, has_room, _)| {
                 let has_rival = || {
                     (0..working.len()).any(|third| third != other && (third != at || working[at] > 0) && wants(third))
                 };
                 priority > job.ask.priority && (!has_room || has_rival())
             });
-            standing.excused_until = match standing.excused_until {
-                _ if is_hurt[at] || is_in_the_way || is_long_half_bound || is_stuck || job.life != Life::Live => {
-                    Some(Millis::MAX)
-                }
-                until => until.map(|until| until.min(cluster.now)),
+            let is_excused = is_hurt[at] || is_in_the_way || is_long_half_bound || is_stuck || job.life != Life::Live;
+            let is_pressed = needy.iter().any(|&(_, priority, _, is_free)| priority > job.ask.priority && !is_free);
+            let until = |last: Option<Millis>, holds| {
+                if holds { Some(Millis::MAX) } else { last.map(|it| it.min(cluster.now)) }
             };
+            standing.excused_until = until(standing.excused_until, is_excused);
+            standing.pressed_until = until(standing.pressed_until, is_excused || is_pressed);
         }
     }
 }

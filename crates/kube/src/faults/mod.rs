@@ -143,7 +143,7 @@ fn a_lost_pod_whose_node_returns_is_not_parted_from_its_segment() {
 /// Each is too rare for the usual seeds to meet. A change in the driver's timing may turn a seed into another story.
 #[test]
 fn rare_seeds_pass() {
-    let stories: [(&str, &[u64]); 7] = [
+    let stories: [(&str, &[u64]); 11] = [
         ("a late write makes a Reservation again just after its deletion", &[2877, 3626]),
         ("a slow bind lands on a deleted node", &[104591, 107848, 113381, 143369, 206643, 208217]),
         ("a deleted node that a new process never saw comes back", &[113861, 202112, 214328]),
@@ -151,6 +151,10 @@ fn rare_seeds_pass() {
         ("a resumed Job's pods are seen before the Job is", &[103779]),
         ("a gang is cornered while it is being bound", &[105677, 111568, 115694, 137098]),
         ("work that starts makes other nodes better to reserve", &[111864, 126926, 203979]),
+        ("a slow bind makes a gang younger than its promise", &[173905, 193987]),
+        ("a gang is bound while a suspension may yet land", &[157608, 171710]),
+        ("nodes are kept for a job that is not seen to be deleted", &[183047]),
+        ("a new process goes on making room while other room is being vacated", &[111671, 122932, 132285, 163932]),
     ];
     for (story, &seed) in stories.into_iter().flat_map(|(story, seeds)| seeds.iter().map(move |seed| (story, seed))) {
         let scenario = Scenario::generate(seed);

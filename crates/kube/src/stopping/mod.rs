@@ -108,6 +108,11 @@ impl Stopper {
         self.gangs.values().any(|progress| progress.doubt().is_some())
     }
 
+    /// Whether a suspension may yet land, and stop any pod of the gang that is bound meanwhile.
+    pub fn may_suspend(&self, id: &GangId) -> bool {
+        self.gangs.get(id).is_some_and(|it| it.last == Some((Step::Suspend, None)) || it.doubt().is_some())
+    }
+
     pub fn visit(&mut self, context: &mut Context, id: &GangId, order: Option<Order>) {
         let roster = context.index.roster(id).filter(|roster| order.is_some() || roster.is_marked());
         if self.gangs.get(id).is_some_and(|progress| matches!(progress.last, Some((_, None)))) {
@@ -148,7 +153,7 @@ impl Stopper {
                 tracing::warn!("a step in stopping {gang} failed, and will be taken again: {step:?}: {failure}");
                 *again = Some(now + failure.delay(progress.failures + 1, RETRY));
                 if *step == Step::Suspend && failure.is_uncertain() {
-                    progress.in_doubt_until = Some(now + WRITE_SETTLED);
+                    context.wake(*progress.in_doubt_until.insert(now + WRITE_SETTLED), &gang);
                 }
                 progress.failures += 1;
             }

@@ -19,6 +19,8 @@ use crate::context::{Context, Reply};
 /// The annotation that lists the scheduler names of the instance that wrote a record.
 const WRITER: &str = "closeranks.dev/scheduler-names";
 const CONCURRENT: usize = 8;
+/// The most gangs that are read before a clearing is stored, to see that they still exist.
+const CONFIRMED: usize = 8;
 /// The records are worked out at most this often, unless a clearing waits for that.
 const REFRESH: Duration = Duration::from_millis(250);
 /// One that exists is rewritten at most this often, with the same exception.
@@ -212,10 +214,12 @@ impl Claimant {
 
 fn send(context: &Context, name: Name, object: Option<Value>, awaited_by: Option<GangId>) {
     let path = format!("{}/{name}", collection_path(Kind::Reservation));
-    let claimant = awaited_by.as_ref().and_then(|gang| Claimant::of(context.index.roster(gang)?));
+    // A deleted job's pods may be seen to go before it is, and then its nodes are kept, which would otherwise do.
+    let gangs = awaited_by.iter().flat_map(|gang| [gang].into_iter().chain(context.index.vacant_gangs()));
+    let claimants = gangs.filter_map(|gang| Claimant::of(context.index.roster(gang)?)).take(CONFIRMED).collect();
     context.spawn(|api| async move {
         let outcome = match &object {
-            Some(object) => store(&api, &path, object, claimant).await,
+            Some(object) => store(&api, &path, object, claimants).await,
             None => match api.write(Method::DELETE, &path, JSON, &json!({})).await {
                 Err(failure) if failure.code() != Some(404) => Err(failure),
                 _ => Ok(()),
@@ -225,8 +229,8 @@ fn send(context: &Context, name: Name, object: Option<Value>, awaited_by: Option
     });
 }
 
-async fn store(api: &Api, path: &str, object: &Value, claimant: Option<Claimant>) -> Result<(), Failure> {
-    if let Some(claimant) = claimant {
+async fn store(api: &Api, path: &str, object: &Value, claimants: Vec<Claimant>) -> Result<(), Failure> {
+    for claimant in claimants {
         claimant.confirm(api).await?;
     }
     api.write(Method::PATCH, &format!("{path}?fieldManager=closeranks&force=true"), APPLY_PATCH, object).await.map(drop)

@@ -4,6 +4,7 @@ use closeranks_engine::{GangId, Millis, Plan, Reason, Violation, check};
 use rustc_hash::FxHashMap;
 
 use super::Index;
+use crate::pod::Phase;
 
 /// What one cycle did.
 #[derive(Debug, Default)]
@@ -133,7 +134,9 @@ impl Index {
             self.drop_holds(id);
             self.world.remove_gang(id);
             match self.entries.get_mut(id) {
-                Some(entry) if entry.workload.is_some() || !entry.pods.is_empty() => entry.seated.clear(),
+                Some(entry) if entry.workload.is_some() || !entry.pods.is_empty() => {
+                    (entry.seated, entry.has_run) = (Vec::new(), false)
+                }
                 _ => drop(self.entries.remove(id)),
             }
             return;
@@ -144,6 +147,9 @@ impl Index {
         }
         self.settle_devices(&mut assembled);
         if let Some(entry) = self.entries.get_mut(id) {
+            let mut pods = assembled.pods.iter().flatten().filter_map(|key| self.pods.get(key));
+            entry.has_run = assembled.gang.timing.started.is_some()
+                && (entry.has_run || pods.any(|pod| pod.phase == Phase::Active && pod.node.is_some()));
             (entry.seated, entry.warnings) = (assembled.pods, assembled.warnings);
         }
         self.settle_vacancies(&mut assembled.gang, &assembled.unseen);

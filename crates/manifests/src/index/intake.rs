@@ -158,6 +158,7 @@ impl Index {
             (&a.uid, a.phase, a.holder(), &a.requests) == (&b.uid, b.phase, b.holder(), &b.requests)
                 && seats.is_some_and(|(a, b)| {
                     (&a.gang, &a.seat, &a.checkpoint) == (&b.gang, &b.seat, &b.checkpoint)
+                        && (a.bound_at == b.bound_at || self.entries.get(&a.gang).is_some_and(|entry| entry.has_run))
                         && (a.healthy == b.healthy || !self.budgets.any_in(&key.namespace))
                 })
         });

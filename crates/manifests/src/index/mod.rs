@@ -67,6 +67,8 @@ struct Entry {
     departures: FxHashMap<Key, Departure>,
     /// It lost its nodes to a failure, and has not run since.
     interruption: Option<Interruption>,
+    /// A pod of its current run has been seen bound. Until then the time of its promise stands in for its start.
+    has_run: bool,
     /// Set by the driver while the gang should not be planned.
     held_back: Option<Reason>,
     /// The pod of each rank, as last assembled.

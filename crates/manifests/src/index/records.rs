@@ -37,6 +37,17 @@ impl Index {
         holders.into_iter().filter_map(object).collect()
     }
 
+    /// The gangs that keep nodes for pods which have gone, the latest to lose one first.
+    pub fn vacant_gangs(&self) -> Vec<&GangId> {
+        let until = |id| {
+            let entry = self.entries.get(id)?;
+            entry.holds.keys().filter_map(|seat| entry.vacancies.get(seat)).max()
+        };
+        let mut gangs = Vec::from_iter(self.vacant.iter().filter_map(|id| Some((until(id)?, id))));
+        gangs.sort_unstable();
+        gangs.into_iter().rev().map(|(_, id)| id).collect()
+    }
+
     /// The names of the Reservation objects that were seen in the cluster, readable or not.
     pub fn stored_records(&self) -> BTreeSet<Name> {
         self.stored.keys().cloned().collect()

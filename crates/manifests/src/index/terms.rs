@@ -133,7 +133,8 @@ impl Index {
         // not begun anew just because its first pods have gone.
         let running = || pods.iter().filter(|(pod, _)| pod.phase == Phase::Active && pod.node.is_some());
         let first_bind = running().filter_map(|(_, member)| member.bound_at.or(member.created)).min();
-        let known = self.world.gang(&gang.id).and_then(|before| before.timing.started);
+        let is_final = first_bind.is_none() || self.entries.get(&gang.id).is_some_and(|entry| entry.has_run);
+        let known = self.world.gang(&gang.id).and_then(|before| before.timing.started).filter(|_| is_final);
         let promised = self.now.filter(|_| running().next().is_none());
         let started = first_bind.into_iter().chain(known).min().or(promised).filter(|_| gang.has_bound());
 

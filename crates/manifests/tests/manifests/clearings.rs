@@ -153,6 +153,27 @@ fn victims_are_let_off_in_the_very_cycle_that_finds_other_room() {
     assert_eq!((stage.nodes("high"), stage.stopping("low")), (vec!["n2", "n3"], vec![]));
 }
 
+#[test]
+fn a_run_starts_at_its_first_bind_however_long_ago_it_was_promised() {
+    let mut stage = Stage::of(2);
+    stage.job("slow", 0, &[], &["", ""]);
+    stage.settle();
+    stage.wait(MINUTE);
+    let first_bind = stage.now;
+    for index in 0..2 {
+        stage.edit(Kind::Pod, &format!("slow-{index}"), |pod| {
+            pod["spec"]["nodeName"] = json!(format!("n{index}"));
+            pod["status"] = json!({"phase": "Running", "startTime": stamp(first_bind + index * MINUTE)});
+        });
+        stage.wait(MINUTE);
+    }
+    assert_eq!(stage.gang("slow").timing.started, Some(first_bind));
+
+    stage.delete(Kind::Pod, "slow-0");
+    stage.settle();
+    assert_eq!(stage.gang("slow").timing.started, Some(first_bind));
+}
+
 /// `big` has reserved both nodes, behind work with no known end.
 fn reserving() -> Stage {
     let mut stage = Stage::of(2);
