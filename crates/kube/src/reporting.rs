@@ -139,7 +139,7 @@ impl Reporter {
             let refused = matches!(failure.code(), Some(400 | 403 | 422));
             let again = Instant::now() + if refused { 30 * RETRY } else { failure.delay(u32::MAX, RETRY) };
             // A newer version of the pod is worth a try as soon as it is seen.
-            report.resting_until = Some(again).filter(|_| !failure.is_stale() && !refused);
+            report.resting_until = report.resting_until.max(Some(again).filter(|_| !failure.is_stale() && !refused));
             context.wake(again, &gang);
         }
         // The write may have arrived, in which case no later one would bring its event.

@@ -12,33 +12,39 @@ use crate::{Derived, Gang, Group, Implied, Link, MemberState, Topology};
 /// Adds the derived rules that some domain could ever meet, and returns what they are.
 pub(super) fn add<'g>(search: &mut Search, gang: &'g Gang, rules: &mut Rules<'g>) -> Vec<Derived> {
     let mut kept = Vec::new();
-    for (group, layout) in rules.layouts.iter().filter(|(group, _)| !has_stated_segments(gang, group)) {
-        for (kind, span) in [(Implied::Tensor, layout.tensor_span()), (Implied::Expert, layout.expert_span())] {
-            let ties = ties(gang, group, span);
-            let Some(longest) = ties.iter().max_by_key(|tie| tie.len()).cloned() else { continue };
-            let chosen: Vec<_> = (0..gang.members.len()).map(|rank| longest.contains(&rank)).collect();
-            let derived = Some(Listed { kind, ties });
-            let options = nvlink_depths(search.tree().topology()).into_iter().map(|(depth, needs_label)| Rule {
-                needs_label,
-                derived: derived.clone(),
-                ..Rule::new(group, depth, Some(longest.len()))
+    for (group, Listed { kind, ties }) in wanted(gang, rules) {
+        let Some(longest) = ties.iter().max_by_key(|tie| tie.len()).cloned() else { continue };
+        let chosen: Vec<_> = (0..gang.members.len()).map(|rank| longest.contains(&rank)).collect();
+        let derived = Some(Listed { kind, ties });
+        let options = nvlink_depths(search.tree().topology()).into_iter().map(|(depth, needs_label)| Rule {
+            needs_label,
+            derived: derived.clone(),
+            ..Rule::new(group, depth, Some(longest.len()))
+        });
+        let mut options: Vec<_> =
+            options.filter(|rule| fits(search, Vantage::Ever, gang, &rules.hard, rule, &chosen)).collect();
+        if options.len() > 1 {
+            let pending = gang.members.iter().map(|member| member.state == MemberState::Pending);
+            let needed: Vec<_> = pending.zip(gang.mandatory()).map(|(pending, needed)| pending && needed).collect();
+            options.sort_by_cached_key(|rule| {
+                [Vantage::Now, Vantage::Idle].map(|v| !fits(search, v, gang, &rules.hard, rule, &needed))
             });
-            let mut options: Vec<_> =
-                options.filter(|rule| fits(search, Vantage::Ever, gang, &rules.hard, rule, &chosen)).collect();
-            if options.len() > 1 {
-                let pending = gang.members.iter().map(|member| member.state == MemberState::Pending);
-                let needed: Vec<_> = pending.zip(gang.mandatory()).map(|(pending, needed)| pending && needed).collect();
-                options.sort_by_cached_key(|rule| {
-                    [Vantage::Now, Vantage::Idle].map(|v| !fits(search, v, gang, &rules.hard, rule, &needed))
-                });
-            }
-            if let Some(rule) = options.into_iter().next() {
-                rules.hard.push(rule);
-                kept.push(Derived { kind, ranks: group.ranks.clone() });
-            }
+        }
+        if let Some(rule) = options.into_iter().next() {
+            rules.hard.push(rule);
+            kept.push(Derived { kind, ranks: group.ranks.clone() });
         }
     }
     kept
+}
+
+/// The ties that each group's layout asks for, whether or not a domain could hold them.
+pub(super) fn wanted<'g>(gang: &Gang, rules: &Rules<'g>) -> Vec<(&'g Group, Listed)> {
+    let free = rules.layouts.iter().filter(|(group, _)| !has_stated_segments(gang, group));
+    let spans = free.flat_map(|(group, layout)| {
+        [(*group, Implied::Tensor, layout.tensor_span()), (*group, Implied::Expert, layout.expert_span())]
+    });
+    spans.map(|(group, kind, span)| (group, Listed { kind, ties: ties(gang, group, span) })).collect()
 }
 
 /// Whether the user has put any of the group's GPUs into segments.

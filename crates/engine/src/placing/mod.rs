@@ -12,6 +12,7 @@
 //! have the gang wait for a better one.
 
 mod alike;
+mod anchors;
 mod choice;
 mod cost;
 mod derived;

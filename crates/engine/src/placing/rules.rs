@@ -6,10 +6,7 @@ use std::sync::Arc;
 use closeranks_cost::Layout;
 
 use crate::text::nearest;
-use crate::{
-    Gang, Group, HOST, Implied, MAX_MEMBERS, MAX_SHAPES, Member, MemberState, Name, Patience, Preference, Reason,
-    Topology,
-};
+use crate::{Gang, Group, HOST, Implied, MAX_MEMBERS, MAX_SHAPES, Name, Patience, Preference, Reason, Topology};
 
 /// Each has a bit in a class.
 const MAX_RELATIONS: usize = 64;
@@ -94,22 +91,6 @@ impl<'g> Rules<'g> {
             hard.insert(0, Rule::new(&gang.root, topology.default_required(), None));
         }
         Ok(Rules { hard, soft, preferred: preferred.unwrap_or(topology.host_depth()), layouts: layouts(gang)? })
-    }
-}
-
-impl Gang {
-    /// A node that is not known, and whose member alone decides the domain that a pending one must share.
-    ///
-    /// Placing leaves such a member out. That breaks the rule if the node turns out to exist.
-    pub fn unknown_anchor(&self, topology: &Topology, is_known: impl Fn(&str) -> bool) -> Option<&Name> {
-        self.bound().find(|(_, node)| !is_known(node))?;
-        let rules = Rules::resolve(self, topology).ok()?;
-        rules.hard.iter().filter(|rule| rule.depth > 0).flat_map(Rule::ties).find_map(|tie| {
-            let members = self.members.get(tie)?;
-            let mut nodes = members.iter().filter_map(Member::node);
-            let has_pending = members.iter().any(|member| member.state == MemberState::Pending);
-            (has_pending && !nodes.clone().any(|node| is_known(node))).then(|| nodes.next())?
-        })
     }
 }
 

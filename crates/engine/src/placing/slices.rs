@@ -8,14 +8,17 @@ use super::problem::{Class, Problem, Spares};
 use super::rules::{Listed, Rule, Rules};
 use super::search::Search;
 use crate::fleet::{DomainId, Vantage};
-use crate::{Derived, Gang, Implied, MemberState, Shape};
+use crate::{Derived, Gang, Implied, MemberState, Shape, Topology};
+
+/// The depth of the level with slices, unless the gang has segments or a rule that tight.
+pub(super) fn depth_of_cut(topology: &Topology, rules: &Rules) -> Option<usize> {
+    let (depth, _) = topology.slices()?;
+    rules.hard.iter().all(|rule| rule.segment.is_none() && rule.depth < depth).then_some(depth)
+}
 
 /// Adds the cut, and returns its segments. In a mixed fleet a gang is either cut, or kept to the nodes without the label.
 pub(super) fn cut<'g>(search: &mut Search, gang: &'g Gang, rules: &mut Rules<'g>) -> Vec<Derived> {
-    let Some((depth, _)) = search.tree().topology().slices() else { return Vec::new() };
-    if rules.hard.iter().any(|rule| rule.segment.is_some() || rule.depth >= depth) {
-        return Vec::new();
-    }
+    let Some(depth) = depth_of_cut(search.tree().topology(), rules) else { return Vec::new() };
     let ties = ties(search, gang, depth);
     let Some(longest) = ties.iter().max_by_key(|tie| tie.len()).cloned() else { return Vec::new() };
     let derived = Some(Listed { kind: Implied::Slice, ties: ties.clone() });

@@ -19,8 +19,10 @@ use crate::context::{Context, Reply};
 /// The annotation that lists the scheduler names of the instance that wrote a record.
 const WRITER: &str = "closeranks.dev/scheduler-names";
 const CONCURRENT: usize = 8;
-/// The most gangs that are read before a clearing is stored, to see that they still exist.
-const CONFIRMED: usize = 8;
+/// So many other gangs are read before a clearing is stored, to see that they still exist.
+const BYSTANDERS: usize = 7;
+/// Failures in a row, some twenty seconds' worth, after which they are not: one tenant's trouble holds up no other.
+const BYSTANDER_TRIES: u32 = 9;
 /// The records are worked out at most this often, unless a clearing waits for that.
 const REFRESH: Duration = Duration::from_millis(250);
 /// One that exists is rewritten at most this often, with the same exception.
@@ -120,7 +122,8 @@ impl Records {
                 wake_at = Some(wake_at.map_or(at, |earlier| earlier.min(at)));
             } else if self.in_flight < CONCURRENT {
                 (record.in_flight, self.in_flight) = (true, self.in_flight + 1);
-                send(context, name.clone(), record.wanted.clone(), record.awaited_by.take());
+                let bystanders = if record.failures < BYSTANDER_TRIES { BYSTANDERS } else { 0 };
+                send(context, name.clone(), record.wanted.clone(), record.awaited_by.take(), bystanders);
             }
         }
         wake_at
@@ -200,10 +203,18 @@ impl Claimant {
         })
     }
 
+    /// `found` is the object of its name, or null.
+    fn is_gone(&self, found: &Value) -> bool {
+        let metadata = &found["metadata"];
+        found.is_null()
+            || metadata["deletionTimestamp"].is_string()
+            || self.uid.as_ref().is_some_and(|uid| metadata["uid"] != **uid)
+    }
+
     /// A watch may lag by a minute or more, and no work should be stopped for a job that is gone.
     async fn confirm(self, api: &Api) -> Result<(), Failure> {
         match api.find_object(self.version, &self.key).await {
-            Ok(found) if found.is_null() || self.uid.is_some_and(|uid| found["metadata"]["uid"] != *uid) => {
+            Ok(found) if self.is_gone(&found) => {
                 Err(Failure::Status { code: 410, message: format!("{} is gone", self.key), retry_after: None })
             }
             Err(failure) if !failure.is_refusal() => Err(failure),
@@ -212,11 +223,12 @@ impl Claimant {
     }
 }
 
-fn send(context: &Context, name: Name, object: Option<Value>, awaited_by: Option<GangId>) {
+fn send(context: &Context, name: Name, object: Option<Value>, awaited_by: Option<GangId>, bystanders: usize) {
     let path = format!("{}/{name}", collection_path(Kind::Reservation));
     // A deleted job's pods may be seen to go before it is, and then its nodes are kept, which would otherwise do.
-    let gangs = awaited_by.iter().flat_map(|gang| [gang].into_iter().chain(context.index.vacant_gangs()));
-    let claimants = gangs.filter_map(|gang| Claimant::of(context.index.roster(gang)?)).take(CONFIRMED).collect();
+    let others = || context.index.vacant_gangs().into_iter().take(bystanders);
+    let gangs = awaited_by.iter().flat_map(|gang| [gang].into_iter().chain(others()));
+    let claimants = gangs.filter_map(|gang| Claimant::of(context.index.roster(gang)?)).collect();
     context.spawn(|api| async move {
         let outcome = match &object {
             Some(object) => store(&api, &path, object, claimants).await,
@@ -234,4 +246,22 @@ async fn store(api: &Api, path: &str, object: &Value, claimants: Vec<Claimant>) 
         claimant.confirm(api).await?;
     }
     api.write(Method::PATCH, &format!("{path}?fieldManager=closeranks&force=true"), APPLY_PATCH, object).await.map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_claimant_is_gone_once_it_is_missing_replaced_or_being_deleted() {
+        let key = Key { kind: Kind::Job, namespace: "default".into(), name: "train".into() };
+        let claimant = Claimant { key, version: "batch/v1", uid: Some("first".into()) };
+        let found = [
+            json!({"metadata": {"uid": "first"}}),
+            json!({"metadata": {"uid": "first", "deletionTimestamp": "2030-01-01T00:00:00Z"}}),
+            json!({"metadata": {"uid": "second"}}),
+            Value::Null,
+        ];
+        assert_eq!(found.map(|found| claimant.is_gone(&found)), [false, true, true, true]);
+    }
 }

@@ -161,7 +161,9 @@ impl Index {
     fn awaited_node(&self, gang: &Gang, topology: &Topology) -> Option<Reason> {
         let applies = self.scope != Scope::Files && gang.has_pending();
         let node = applies.then(|| gang.unknown_anchor(topology, |node| self.nodes.contains_key(node)))??;
-        let what = format!("the node {node} to be seen or given up on, since others must be near the member there");
+        let is_unreadable = self.health.unreadable().any(|other| other == node);
+        let until = if is_unreadable { "become readable or be deleted" } else { "be seen or given up on" };
+        let what = format!("the node {node} to {until}, since others must be near the member there");
         Some(Reason::Awaiting { culprit: node.clone(), what })
     }
 

@@ -94,6 +94,23 @@ fn nobody_is_planned_beside_a_member_on_an_unknown_node_until_that_is_seen_or_gi
     stage.settle();
     assert_eq!(stage.nodes("j"), ["a0", "a1"]);
 
+    let mut stage = split(&[("parallelism", "tp=16")], &["b0", ""]);
+    assert_eq!(stage.code("j"), "awaiting");
+    add_to_rack(&mut stage, "b0");
+    stage.settle();
+    assert_eq!(stage.nodes("j"), ["b0", "b1"]);
+
+    let mut stage = Stage::of(0);
+    let level = json!({"name": "rack", "nodeLabel": "nvidia.com/gpu.clique", "link": "nvlink", "sliceNodes": 2});
+    stage.put(Kind::Topology, json!({"metadata": {"name": "default"}, "spec": {"levels": [level]}}));
+    ["a0", "a1", "b1"].into_iter().for_each(|name| add_to_rack(&mut stage, name));
+    stage.job("j", 0, &[], &["b0", ""]);
+    stage.settle();
+    assert_eq!(stage.code("j"), "awaiting");
+    add_to_rack(&mut stage, "b0");
+    stage.settle();
+    assert_eq!(stage.nodes("j"), ["b0", "b1"]);
+
     // With no rule, or with another member to show the rack, there is nothing to wait for.
     assert_ne!(split(&[], &["b0", ""]).nodes("j")[1], "");
     assert_eq!(split(&in_a_rack, &["a9", "a0", ""]).nodes("j"), ["a9", "a0", "a1"]);
