@@ -1,5 +1,7 @@
 //! Judges what the scheduler does from the model's own state. Nothing here comes from the engine.
 
+use std::collections::BTreeMap;
+
 use super::cluster::Cluster;
 use super::objects::{Life, Node, Phase, Pod};
 use super::process::FINISH_WITHIN;
@@ -25,8 +27,8 @@ pub struct Judge {
     pub binds: usize,
     pub evictions: usize,
     pub suspensions: usize,
-    /// Pods that had a node, by either means.
-    pub stopped: usize,
+    /// When each pod that had a node was first stopped, by either means.
+    pub stopped: BTreeMap<String, Millis>,
     /// Nothing is left to do, so any deed is wrong.
     pub is_final: bool,
 }
@@ -50,18 +52,24 @@ impl Judge {
             }
             Deed::Evict { pod } => {
                 self.evictions += 1;
-                self.stopped += usize::from(cluster.pods[pod].node.is_some());
+                self.note_stopped(cluster, [&cluster.pods[pod]]);
                 self.judge_stop(cluster, &cluster.pods[pod], started)
             }
             Deed::Suspend { job } => {
                 self.suspensions += 1;
-                self.stopped += cluster.members(job).filter(|pod| pod.node.is_some()).count();
+                self.note_stopped(cluster, cluster.members(job));
                 // It stops a whole run, which may have had a member replaced since the write was sent.
                 let oldest = cluster.members(job).filter(|pod| pod.node.is_some()).min_by_key(|pod| pod.created);
                 oldest.and_then(|pod| self.judge_stop(cluster, pod, started))
             }
         };
         self.complain(cluster, complaint);
+    }
+
+    fn note_stopped<'a>(&mut self, cluster: &Cluster, pods: impl IntoIterator<Item = &'a Pod>) {
+        for pod in pods.into_iter().filter(|pod| pod.node.is_some()) {
+            self.stopped.entry(pod.name.clone()).or_insert(cluster.now);
+        }
     }
 
     pub fn complain(&mut self, cluster: &Cluster, complaints: impl IntoIterator<Item = String>) {

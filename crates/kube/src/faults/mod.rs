@@ -69,14 +69,18 @@ fn a_kill_at_any_write_does_no_harm() {
         (seed, play(seed, &scenario, || Weather::fair(seed, &scenario)), scenario)
     });
     // The cost is the square of the writes.
-    let is_worth_it = |report: &Report| report.judge.stopped > 0 && report.writes <= 80;
+    let is_worth_it = |report: &Report| !report.judge.stopped.is_empty() && report.writes <= 80;
     let eventful = unharmed.filter(|(_, report, _)| is_worth_it(report) || !report.judge.complaints.is_empty());
     for (seed, unharmed, scenario) in eventful.take(variable("FAULT_KILL_SEEDS").unwrap_or(1)) {
         failures += usize::from(has_failed(format_args!("seed {seed}"), &unharmed));
         // Each lands. One that did not would leave what a kill at the write before leaves.
         for write in 0..unharmed.writes {
             let mut report = play(seed, &scenario, || Weather::fair(seed, &scenario).killing_at(write));
-            let (stopped, enough) = (report.judge.stopped, unharmed.judge.stopped);
+            // A new process may choose other nodes that are as good, so from the next happening on the stories differ.
+            let killed_at = report.killed_at.expect("the same writes lead up to the fatal one");
+            let next = scenario.script.iter().map(|(at, _)| *at).find(|&at| at > killed_at).unwrap_or(Millis::MAX);
+            let [stopped, enough] =
+                [&report, &unharmed].map(|it| it.judge.stopped.values().filter(|&&at| at < next).count());
             report.judge.complaints.extend((stopped > enough).then(|| format!("{stopped} pods stopped, not {enough}")));
             failures += usize::from(has_failed(format_args!("seed {seed}, killed at write {write}"), &report));
         }

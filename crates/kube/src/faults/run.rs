@@ -46,8 +46,10 @@ enum Step {
 
 pub struct Report {
     pub judge: Judge,
-    /// By schedulers, but for those of the Lease.
+    /// By schedulers before the weather clears, but for those of the Lease.
     pub writes: usize,
+    /// When the weather's fatal write was sent.
+    pub killed_at: Option<Millis>,
     /// Of every request and its time.
     pub digest: u64,
 }
@@ -59,10 +61,11 @@ pub fn play(seed: u64, scenario: &Scenario, weather: Weather, patience: Millis) 
     LocalSet::new().block_on(&runtime.expect("a runtime starts"), async {
         let mut run = Run::new(scenario, weather);
         run.until(run.weather.clears_at).await;
+        let writes = run.writes;
         run.settle(patience).await;
         run.judge.complain(&run.cluster, loose_ends(&run.cluster));
         run.start_afresh().await;
-        Report { judge: run.judge, writes: run.writes, digest: run.digest.finish() }
+        Report { judge: run.judge, writes, killed_at: run.killed_at, digest: run.digest.finish() }
     })
 }
 
@@ -84,6 +87,7 @@ struct Run {
     judge: Judge,
     last_deed: Millis,
     writes: usize,
+    killed_at: Option<Millis>,
     digest: FxHasher,
 }
 
@@ -112,6 +116,7 @@ impl Run {
             judge: Judge::default(),
             last_deed: 0,
             writes: 0,
+            killed_at: None,
             digest: FxHasher::default(),
         }
     }
@@ -215,6 +220,7 @@ impl Run {
             self.after(delay, Step::Land(request, truth));
         }
         if is_fatal {
+            self.killed_at = Some(now);
             self.bury(id);
         }
     }
