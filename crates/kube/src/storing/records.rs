@@ -21,7 +21,7 @@ const WRITER: &str = "closeranks.dev/scheduler-names";
 const CONCURRENT: usize = 8;
 /// So many other gangs are read before a clearing is stored, to see that they still exist.
 const BYSTANDERS: usize = 7;
-/// Failures in a row, some twenty seconds' worth, after which they are not: one tenant's trouble holds up no other.
+/// Failures in a row after which they are not, so that one tenant's trouble does not hold up another for long.
 const BYSTANDER_TRIES: u32 = 9;
 /// The records are worked out at most this often, unless a clearing waits for that.
 const REFRESH: Duration = Duration::from_millis(250);
@@ -225,7 +225,7 @@ impl Claimant {
 
 fn send(context: &Context, name: Name, object: Option<Value>, awaited_by: Option<GangId>, bystanders: usize) {
     let path = format!("{}/{name}", collection_path(Kind::Reservation));
-    // A deleted job's pods may be seen to go before it is, and then its nodes are kept, which would otherwise do.
+    // If a job's pods are seen to go before its deletion is, its nodes are kept, and victims may be stopped in their stead.
     let others = || context.index.vacant_gangs().into_iter().take(bystanders);
     let gangs = awaited_by.iter().flat_map(|gang| [gang].into_iter().chain(others()));
     let claimants = gangs.filter_map(|gang| Claimant::of(context.index.roster(gang)?)).collect();

@@ -39,11 +39,7 @@ impl Index {
 
     /// The gangs that keep nodes for pods which have gone, the latest to lose one first.
     pub fn vacant_gangs(&self) -> Vec<&GangId> {
-        let until = |id| {
-            let entry = self.entries.get(id)?;
-            entry.holds.keys().filter_map(|seat| entry.vacancies.get(seat)).max()
-        };
-        let mut gangs = Vec::from_iter(self.vacant.iter().filter_map(|id| Some((until(id)?, id))));
+        let mut gangs = Vec::from_iter(self.vacant.iter().filter_map(|id| Some((self.held_until(id)?, id))));
         gangs.sort_unstable();
         gangs.into_iter().rev().map(|(_, id)| id).collect()
     }
@@ -90,10 +86,15 @@ impl Index {
         })
     }
 
+    /// When the last of the holds for a gang's vacancies ends.
+    fn held_until(&self, id: &GangId) -> Option<Millis> {
+        let entry = self.entries.get(id)?;
+        entry.holds.keys().filter_map(|seat| entry.vacancies.get(seat)).max().copied()
+    }
+
     /// All the nodes of a gang that holds some for vacancies. The others tell later whether it is still the same run.
     fn held(&self, gang: &Gang) -> Option<Reservation> {
-        let entry = self.entries.get(&gang.id)?;
-        let until = entry.holds.keys().filter_map(|seat| entry.vacancies.get(seat)).max()?;
+        let until = self.held_until(&gang.id)?;
         let assignments = gang.bound().map(|(rank, node)| Assignment { rank, node: node.clone() }).collect();
         let since = until.saturating_sub(self.settings.hold_within);
         Some(plain_reservation(gang, assignments, since - since.rem_euclid(1000)))
